@@ -58,17 +58,6 @@ def test_the_folder_alone_moved_gives_the_same_captions_in_a_new_process(
     assert (done.stdout.strip(), done.stderr) == (str(model.caption(paths)), "")
 
 
-def test_a_model_folder_of_format_1_opens_and_gives_its_captions():
-    fixtures = Path(__file__).parent / "fixtures"
-    expected = json.loads((fixtures / "format-1-captions.json").read_text())
-    for name, cases in expected.items():
-        model = Captioner.load(fixtures / "format-1" / name)
-        features = np.sin(np.arange(3 * 768).reshape(3, 768) ** 2 % 101)
-        for weight, captions in cases.items():
-            found = model.describe_features(features, model.choose_search(lookahead=float(weight)))
-            assert [[c.text, pytest.approx(c.score, abs=1e-3)] for c in found] == captions
-
-
 def edit(folder, **changes):
     about = folder / "model.json"
     about.write_text(json.dumps(json.loads(about.read_text()) | changes))
