@@ -27,7 +27,7 @@ def _show(results: dict[str, Any]) -> None:
 @click.option("--photos", type=Path, help="A folder of full-size JPEGs, for `extraction`.")
 @click.option("--rounds", default=7, show_default=True, help="Turns that each contender takes.")
 @click.option("--warm-steps", default=150, show_default=True, help="XE steps before any timing.")
-@click.option("--full", is_flag=True, help="Run `scale` with the default decoder: 25 minutes.")
+@click.option("--full", is_flag=True, help="Run `scale` with a full-sized decoder: 25 minutes.")
 def main(parts: tuple[str, ...], rounds: int, **options: Any) -> None:
     """Measure all PARTS, or those named. It needs the `test` extra, and a quiet machine."""
     if bool(options["data"]) != bool(options["features"]):

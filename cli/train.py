@@ -13,6 +13,7 @@ from kerascap.training.settings import (
     DEFAULT_DECODER,
     DEFAULT_ENCODER,
     FINE_TUNING_RATE,
+    POOLED_DECODER,
     REWARDS,
     RL_EPOCHS,
     SCHEDULES,
@@ -53,7 +54,11 @@ _BASELINES = "; ".join(f"{m}: {' or '.join(names)}" for m, names in BASELINES.it
 @encoder_weights_option
 @setting("grid", "Also extract an N x N grid of features.", int, by_decoder("grid"))
 @setting("normalization", "How features are scaled.", default="the encoder's")
-@setting("decoder", "The network that writes captions.", default=DEFAULT_DECODER)
+@setting(
+    "decoder",
+    "The network that writes captions.",
+    default=f"{DEFAULT_DECODER}; {POOLED_DECODER} for demo, or with no grid",
+)
 @setting("tokenizer", "Whole words, or pieces of words.", default="word")
 @setting("min_count", "Learn words seen this often.", int, "by the data's size")
 @setting("epochs", "Cross-entropy epochs; a small set gets more.", int, by_decoder("epochs"))

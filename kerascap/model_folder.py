@@ -17,7 +17,7 @@ from kerascap.errors import InputError
 FORMAT_VERSION = 1
 DESCRIPTION, VOCABULARY = "model.json", "vocab.txt"
 RUN_STATE = "run.json"
-DEFAULT_MODEL = "flickr8k-small"
+DEFAULT_MODEL, POOLED_MODEL = "flickr8k-small", "flickr8k-policy"
 
 
 @dataclass(frozen=True)

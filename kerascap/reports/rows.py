@@ -5,6 +5,7 @@ from typing import Any
 
 RL_EPOCHS = 3
 ENCODER = "resnet50"  # standing in for the paper's VGG16
+DECODER = "policy"
 START = "policy-xe"
 
 

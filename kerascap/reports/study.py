@@ -89,7 +89,8 @@ class Study:
 
     def _settings(self, row: Row, seed: int) -> Settings:
         shared = self.settings
-        flags: dict[str, Any] = {"seed": seed, "rl_epochs": 0, "value_epochs": 0} | row.flags
+        flags: dict[str, Any] = {"seed": seed, "rl_epochs": 0, "value_epochs": 0}
+        flags |= {"decoder": shared.decoder or rows.DECODER} | row.flags
         if row.from_start:
             flags |= {"init": str(self._folder(START, seed)), "epochs": 0, "decoder_options": {}}
         if row.reinforced:

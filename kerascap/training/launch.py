@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from kerascap.console import warn
+from kerascap.console import say, warn
 from kerascap.data import CaptionSet, Example, checked_data
 from kerascap.errors import InputError
 from kerascap.model_folder import VOCABULARY, Description, find_model
@@ -33,16 +33,17 @@ def train(
         run.check_free(resume)
     # With no epoch done there is nothing to be true to, so a resume may change anything.
     saved = read_settings(run.folder / SETTINGS) if resume and run.state.history else None
-    if saved and saved.init and not Path(saved.init).exists() and _past_its_start(saved, run):
-        # The run's own model says all that the one it started from, now gone, would.
-        settings = replace(settings, init=saved.init)
-        init: Path | None = run.path("best")
-    else:
-        init = find_model(settings.init) if settings.init else None
-    about = Description.read(init) if init else None
-    settings = settings.resolved(about)
     if saved:
         settings = _resumed(saved, settings)
+    if saved and saved.init and not Path(saved.init).exists() and _past_its_start(saved, run):
+        # The run's own model says all that the one it started from, now gone, would.
+        init: Path | None = run.path("best")
+    else:
+        init = find_model(settings.start) if settings.start else None
+        if settings.start != settings.init:
+            say(f"{settings.init} reads a grid, so this run starts from {settings.start}.")
+    about = Description.read(init) if init else None
+    settings = settings.resolved(about)
     if not (settings.rl_epochs or settings.value_epochs):
         _warn_of_unused(settings)
     data = data or checked_data(settings.data)
@@ -71,12 +72,12 @@ def _past_its_start(settings: Settings, run: Run) -> bool:
 
 
 def _resumed(saved: Settings, asked: Settings) -> Settings:
-    """`asked`, with the choices that the run made for itself; an InputError if the two differ."""
+    """`asked`, with all that it leaves open as the run had it; an InputError if the two differ."""
     before = flat(saved)
     differences = [
         f"{flag(name)} was {before[name]}, and is now {value}"
         for name, value in flat(asked).items()
-        if name not in _MAY_CHANGE and value is not None and value != before[name]
+        if name not in _MAY_CHANGE and value not in (None, {}, before[name])
     ]
     if differences:
         raise InputError(

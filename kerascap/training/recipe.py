@@ -56,8 +56,8 @@ class Recipe:
 
     def _first_model(self) -> Captioner:
         settings, vocabulary, train = self.settings, self.corpus.vocabulary, self.corpus.train
-        if settings.init:
-            model = Captioner.load(settings.init)
+        if settings.start:
+            model = Captioner.load(settings.start)
             if not settings.epochs:
                 return replace(model, search=settings.search)
             decoder = with_vocabulary_size(model.decoder, len(vocabulary))

@@ -9,7 +9,7 @@ from kerascap.data.source import DEMO, DataSource, whole_path
 from kerascap.decoding import Search
 from kerascap.encoders.presets import MAX_GRID, NORMALIZATIONS, PRESETS
 from kerascap.errors import InputError
-from kerascap.model_folder import Description, shipped_models
+from kerascap.model_folder import DEFAULT_MODEL, POOLED_MODEL, Description, shipped_models
 from kerascap.text import TOKENIZERS
 
 
@@ -26,7 +26,8 @@ SCHEDULES = {
     "attention": Schedule(6, 2e-3, grid=4),
     "transformer": Schedule(6, 1e-3, grid=4),
 }
-DEFAULT_DECODER, DEFAULT_ENCODER = "policy", "dinov2-small"
+DEFAULT_DECODER, DEFAULT_ENCODER = "attention", "dinov2-small"
+POOLED_DECODER = "policy"  # the default where there is no grid to read
 RL_EPOCHS, CRITIC_EPOCHS, SAMPLES = 7, 2, 5
 # The demo's scenes need less: it is there to finish in a minute.
 DEMO_EPOCHS, DEMO_RL_EPOCHS = 6, 3
@@ -121,6 +122,16 @@ class Settings:
             beam=self.beam, length_penalty=self.length_penalty, max_length=self.max_length
         )
 
+    @property
+    def start(self) -> str | None:
+        """The model that `init` means. The default one reads a grid; its stand-in needs none."""
+        pooled = self._without_grid or self.decoder == POOLED_DECODER
+        return POOLED_MODEL if self.init == DEFAULT_MODEL and pooled else self.init
+
+    @property
+    def _without_grid(self) -> bool:
+        return self.grid == 0 or (self.grid is None and bool(self.data.features))
+
     def absolute(self) -> Self:
         """With paths that hold in any working directory."""
         shipped = self.init in shipped_models() and not Path(str(self.init)).exists()
@@ -155,7 +166,9 @@ class Settings:
         search = init.search if init else Search()
         demo = self.data.data == DEMO
         encoder = self.encoder or ("pixels" if demo else DEFAULT_ENCODER)
-        decoder = self.decoder or DEFAULT_DECODER
+        # Settings that give `decoder_options` and no decoder were written for the policy.
+        pooled = demo or self._without_grid or self.decoder_options
+        decoder = self.decoder or (POOLED_DECODER if pooled else DEFAULT_DECODER)
         if demo and decoder == "policy" and not (init or self.decoder_options):
             self = replace(self, decoder_options=dict(DEMO_POLICY))
         rl_epochs = 0 if self.method == "xe" else DEMO_RL_EPOCHS if demo else RL_EPOCHS
