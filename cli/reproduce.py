@@ -41,4 +41,4 @@ def reproduce(out: str, seeds: int, **flags: Any) -> None:
     from kerascap.training.settings_file import changed
 
     settings = changed(Settings(), {k: v for k, v in flags.items() if v is not None})
-    click.echo(Study(settings, Path(out).expanduser(), seeds).run(), nl=False)
+    click.echo(Study(settings, Path(out), seeds).run(), nl=False)

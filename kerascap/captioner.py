@@ -27,6 +27,7 @@ from kerascap.model_folder import (
     damaged,
     find_model,
 )
+from kerascap.paths import user_path
 from kerascap.search import Lookahead, beam_search, greedy_search
 from kerascap.storage import staged
 from kerascap.text import Vocabulary
@@ -81,12 +82,12 @@ class Captioner(CaptionModel):
             about.search,
             networks.get("value"),
             about.lookahead_weight,
-            Path(encoder_weights).expanduser() if encoder_weights else None,
+            user_path(encoder_weights) if encoder_weights else None,
         )
 
     def save(self, folder: str | Path) -> None:
         """Write a new model folder, whole or not at all."""
-        folder = Path(folder).expanduser()
+        folder = user_path(folder)
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise InputError(f"{folder} already exists. Save the model to a new folder.")
         networks = {"decoder": self.decoder} | ({"value": self.value} if self.value else {})

@@ -14,7 +14,8 @@ from kerascap.manifest import find_saved_model, is_tflite
 from kerascap.metrics import score_report, write_results
 from kerascap.metrics.results import check_replaceable, examples_of
 from kerascap.metrics.settings import ALL
-from kerascap.model_folder import find_model
+from kerascap.model_folder import Description, find_model
+from kerascap.paths import user_path
 from kerascap.startup import start_tensorflow
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
 def open_model(model: str | Path, encoder_weights: str | Path | None = None) -> CaptionModel:
     """Whatever MODEL names, an export included. A .tflite file never imports TensorFlow."""
-    path = Path(model).expanduser()
+    path = user_path(model)
     lite = is_tflite(path)
     if not (lite or find_saved_model(path)):
         return open_captioner(model, encoder_weights)
@@ -40,8 +41,9 @@ def open_model(model: str | Path, encoder_weights: str | Path | None = None) -> 
 
 
 def open_captioner(model: str | Path, encoder_weights: str | Path | None = None) -> "Captioner":
-    """`Captioner.load` for a command: quiet, and quick to refuse a wrong path."""
+    """`Captioner.load` for a command: quiet, and quick to refuse a wrong or damaged folder."""
     folder = find_model(model)
+    Description.read(folder)
     start_tensorflow()
     from kerascap.captioner import Captioner
 

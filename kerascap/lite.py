@@ -16,6 +16,7 @@ from kerascap.decoding import Caption, Search
 from kerascap.errors import InputError
 from kerascap.lite_search import beam_search
 from kerascap.manifest import read_lite_manifest
+from kerascap.paths import user_path
 from kerascap.startup import silenced
 from kerascap.text import START
 
@@ -32,7 +33,7 @@ class LiteCaptioner(CaptionModel):
     """`LiteCaptioner("x.tflite").caption("photo.jpg")`. Threads that share one take turns."""
 
     def __init__(self, path: str | Path, threads: int = _THREADS) -> None:
-        path = Path(path).expanduser()
+        path = user_path(path)
         self.manifest = read_lite_manifest(path)
         self.search = self.manifest.search
         self._lock = threading.Lock()

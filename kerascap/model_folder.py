@@ -13,6 +13,7 @@ from typing import Any
 from kerascap import __version__
 from kerascap.decoding import Search
 from kerascap.errors import InputError
+from kerascap.paths import user_path
 
 FORMAT_VERSION = 1
 DESCRIPTION, VOCABULARY = "model.json", "vocab.txt"
@@ -114,7 +115,7 @@ def shipped_models() -> dict[str, Path]:
 
 def find_model(model: str | Path) -> Path:
     """The model folder that MODEL means: itself, a run's best checkpoint, or a shipped model."""
-    path = Path(model).expanduser()
+    path = user_path(model)
     if (path / DESCRIPTION).is_file():
         return path
     if (path / RUN_STATE).is_file():

@@ -16,6 +16,7 @@ from kerascap.data.readers.rows import clean_name
 from kerascap.data.source import DataSource
 from kerascap.data.verification import verify_images
 from kerascap.errors import InputError
+from kerascap.paths import user_path
 
 _PROBLEMS_SHOWN = 3
 _SMALL_SPLIT = 20
@@ -45,7 +46,7 @@ def verified_data(source: DataSource, splits: Iterable[str] | None = None) -> Ca
     if any(data.sizes()[split] < _SMALL_SPLIT for split in data.drawn):
         needed = SPLITS  # it may need a stand-in, and every command must choose the same one
     if source.features:
-        data = _with_features(data, needed, Path(source.features).expanduser())
+        data = _with_features(data, needed, user_path(source.features))
     else:
         data = _with_sound_images(without_missing(data, needed), needed)
     return finished(data, source)

@@ -17,6 +17,7 @@ from kerascap.data.scenes import demo_folder
 from kerascap.data.source import DEMO, DataSource
 from kerascap.data.splits import draw_splits, fill_splits
 from kerascap.errors import InputError
+from kerascap.paths import user_path
 
 # Such a folder lies beside the images, not above them.
 _TEXT_FOLDER = re.compile(r"(.*[\W_])?(annotation|caption|label|text|metadata)s?", re.IGNORECASE)
@@ -52,7 +53,7 @@ def _collector_paused() -> Iterator[None]:
 @_collector_paused()
 def read_data(source: DataSource) -> CaptionSet:
     """Everything that the caption files say, split before any image is found wanting."""
-    images = Path(source.images).expanduser() if source.images else None
+    images = user_path(source.images) if source.images else None
     if images and not images.is_dir():
         raise InputError(f"--images {images}: no such folder.")
     path = _data_path(source)
@@ -114,7 +115,7 @@ def finished(data: CaptionSet, source: DataSource) -> CaptionSet:
 def _data_path(source: DataSource) -> Path:
     if source.built_in:
         return demo_folder() if source.data == DEMO else flickr8k_folder()
-    path = Path(source.data).expanduser()
+    path = user_path(source.data)
     if not source.data or not path.exists():
         raise InputError(
             f"{source.data}: no such file or folder. DATA is a folder, a caption file, "

@@ -3,11 +3,13 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from kerascap.paths import user_path
+
 DEMO, FLICKR8K = "demo", "flickr8k"
 
 
 def whole_path(path: str | None) -> str | None:
-    return path and str(Path(path).expanduser().resolve())
+    return path and str(user_path(path).resolve())
 
 
 @dataclass(frozen=True)

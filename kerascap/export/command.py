@@ -8,6 +8,7 @@ from kerascap.decoding import Search
 from kerascap.errors import InputError
 from kerascap.evaluation import open_captioner
 from kerascap.export.targets import check_saved_model_target, check_tflite_target
+from kerascap.paths import user_path
 
 
 def export_command(
@@ -20,7 +21,7 @@ def export_command(
     encoder_weights: str | None,
 ) -> Path:
     """Returns the file, or the new version's folder."""
-    out = out.expanduser()
+    out = user_path(out)
     Search().overridden(beam=beam)
     if form == "savedmodel" and quantize != "none":
         raise InputError(f"--quantize {quantize} is for --format tflite. Leave it out.")

@@ -13,6 +13,7 @@ from kerascap.export.serving_graph import serving_archive
 from kerascap.export.session import SavedModelCaptioner
 from kerascap.export.targets import check_saved_model_target, warn_of_numbered_base
 from kerascap.manifest import EXTRAS, MANIFEST, Manifest, versions
+from kerascap.paths import user_path
 from kerascap.storage import staged
 
 _SCORE_TOLERANCE = 0.05
@@ -20,7 +21,7 @@ _SCORE_TOLERANCE = 0.05
 
 def export_saved_model(model: Captioner, out: str | Path, search: Search | None = None) -> Path:
     """Write the next version under `out`, with `search` inside, and return its folder."""
-    out, search = Path(out).expanduser(), search or model.search
+    out, search = user_path(out), search or model.search
     check_saved_model_target(out)
     warn_of_numbered_base(out)
     trial = Trial.of(model, search.max_length, rounded=True)

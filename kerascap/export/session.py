@@ -18,6 +18,7 @@ from kerascap.decoding import Caption, Search
 from kerascap.errors import InputError
 from kerascap.manifest import EXTRAS, MANIFEST, Manifest, find_saved_model
 from kerascap.model_folder import damaged
+from kerascap.paths import user_path
 from kerascap.startup import silenced
 
 
@@ -25,7 +26,7 @@ class SavedModelCaptioner(CaptionModel):
     """One version of an export, or the newest under its base folder."""
 
     def __init__(self, path: str | Path) -> None:
-        folder = find_saved_model(Path(path).expanduser())
+        folder = find_saved_model(user_path(path))
         if not (folder and (folder / EXTRAS / MANIFEST).is_file()):
             raise InputError(f"{path} is not a SavedModel that `kerascap export` wrote.")
         if glob.has_magic(str(folder)):

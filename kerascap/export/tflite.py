@@ -20,6 +20,7 @@ from kerascap.export.targets import check_tflite_target, check_vocabulary_target
 from kerascap.lite import LiteCaptioner, refuse_lookahead
 from kerascap.manifest import MANIFEST, QUANTIZATIONS, Manifest
 from kerascap.model_folder import VOCABULARY
+from kerascap.paths import user_path
 from kerascap.startup import silenced
 from kerascap.storage import staged, write_text
 from kerascap.text import END
@@ -32,7 +33,7 @@ def export_tflite(
     model: Captioner, out: str | Path, quantize: str = "none", search: Search | None = None
 ) -> Path:
     """Write `out` and, beside it, vocab.txt. `search` is what `kerascap.lite` runs by default."""
-    out, search = Path(out).expanduser(), search or model.search
+    out, search = user_path(out), search or model.search
     if quantize not in QUANTIZATIONS:
         raise InputError(f"--quantize is one of {', '.join(QUANTIZATIONS)}, not {quantize!r}.")
     refuse_lookahead(search.lookahead)

@@ -11,6 +11,7 @@ from kerascap import __version__
 from kerascap.console import plain
 from kerascap.decoding import Search
 from kerascap.metrics.report import FEW_IMAGES
+from kerascap.paths import user_path
 from kerascap.reports.charts import COLOURS, run_charts, shared_charts
 from kerascap.reports.destination import check_destination
 from kerascap.reports.findings import Findings, comparable_groups, gather
@@ -31,7 +32,7 @@ def write_report(
     Search().overridden(beam=request.beam)
     subjects = open_subjects(runs, request)
     alone = len(subjects) == 1 and subjects[0].settings
-    out = out.expanduser() if out else subjects[0].folder / _NAME if alone else Path(_NAME)
+    out = user_path(out) if out else subjects[0].folder / _NAME if alone else Path(_NAME)
     check_destination(out, "--out", "report", _is_report)
     write_text(out, render(gather(subjects, request)))
     return out

@@ -8,6 +8,7 @@ from typing import Any
 from kerascap.data import DataSource
 from kerascap.errors import InputError
 from kerascap.model_folder import DESCRIPTION, RUN_STATE, Description, find_model
+from kerascap.paths import user_path
 from kerascap.training.run_folder import SETTINGS, Run, RunState
 from kerascap.training.settings import Settings, flag
 from kerascap.training.settings_file import flat, for_other_data, read_settings
@@ -125,7 +126,7 @@ def open_subjects(runs: Sequence[str | Path], request: Request) -> list[Subject]
 
 def _subject(name: str, request: Request) -> Subject:
     """RUN, or an InputError if it, or anything that it needs, is not in its place."""
-    folder, settings = Path(name).expanduser(), None
+    folder, settings = user_path(name), None
     if (folder / RUN_STATE).is_file():
         if not (folder / SETTINGS).is_file():
             raise InputError(f"The run {name} has lost its {SETTINGS}. Copy the whole run again.")
@@ -160,7 +161,7 @@ def _subject(name: str, request: Request) -> Subject:
     moved = {
         flag(option): path
         for option, path in needed.items()
-        if path and option not in given and not Path(path).expanduser().exists()
+        if path and option not in given and not user_path(path).exists()
     }
     if moved:
         raise InputError(

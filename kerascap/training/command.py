@@ -10,6 +10,7 @@ from kerascap.console import say
 from kerascap.data.source import DEMO, DataSource
 from kerascap.errors import InputError
 from kerascap.evaluation import open_model
+from kerascap.paths import user_path
 from kerascap.training.cluster_config import worker_shard
 from kerascap.training.launch import train
 from kerascap.training.run_folder import SETTINGS, Run, default_folder
@@ -27,7 +28,7 @@ def train_command(
     settings = reduce(changed, layers, Settings())
     if settings.strategy == "multi-worker" and not out:
         raise InputError("--strategy multi-worker needs an --out that all workers can read.")
-    out = out.expanduser() if out else default_folder(settings.data.data, resume)
+    out = user_path(out) if out else default_folder(settings.data.data, resume)
     if resume and (out / SETTINGS).is_file():
         settings = changed(read_settings(out / SETTINGS), _given(settings, layers))
     was_finished = Run(out).state.finished

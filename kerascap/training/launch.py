@@ -9,6 +9,7 @@ from kerascap.console import say, warn
 from kerascap.data import CaptionSet, Example, checked_data
 from kerascap.errors import InputError
 from kerascap.model_folder import VOCABULARY, Description, find_model
+from kerascap.paths import user_path
 from kerascap.startup import start_tensorflow
 from kerascap.text import Vocabulary
 from kerascap.training.cluster_config import worker_shard
@@ -27,7 +28,7 @@ def train(
 
     `data` spares reading `settings.data`, for a caller that has read and checked it already.
     """
-    settings, run = settings.absolute(), Run(Path(out).expanduser())
+    settings, run = settings.absolute(), Run(user_path(out))
     chief = worker_shard(settings.strategy)[0] == 0
     if chief:
         run.check_free(resume)

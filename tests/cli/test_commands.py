@@ -37,6 +37,8 @@ def test_the_demo_learns_and_points_to_real_data(cli, tmp_path, monkeypatch):
         (["--rl-learning-rate", "nan"], 1, "--rl-learning-rate"),
         (["--features", "x.npz"], 1, "--encoder"),
         (["--init", "missing"], 1, "not a model"),
+        (["--init", "~no-such-user/model"], 1, "not a model"),
+        (["~draft.csv"], 1, "~draft.csv"),
         (["--config", "missing.json"], 1, "missing.json"),
         (["--encoder", "resnet18", "--encoder-weights", "missing"], 1, "missing"),
     ],

@@ -14,6 +14,7 @@ from kerascap.data.readers.table import read_table
 from kerascap.data.source import DataSource
 from kerascap.data.splits import split_named, split_word
 from kerascap.errors import InputError
+from kerascap.paths import user_path
 
 _JSON = (".json", ".jsonl", ".ndjson")
 _TABLES = (".csv", ".tsv", ".tab", ".token")
@@ -36,7 +37,7 @@ def read_captions(path: Path, source: DataSource) -> Reading:
     """Read a caption file, or the one data set in a folder."""
     if not path.is_dir():
         return _placed({path: _read_file(path, source)}, path.parent)
-    finder = ImageFinder([Path(source.images).expanduser() if source.images else path])
+    finder = ImageFinder([user_path(source.images) if source.images else path])
     files = _text_files(path, source)
     named = {file for file in files if _is_of_one_image(file, finder)}
     readings, reasons = _read_each([file for file in files if file not in named], source)
