@@ -11,6 +11,7 @@ import tensorflow as tf
 from safetensors import SafetensorError
 
 from kerascap.caption_model import CaptionModel
+from kerascap.console import warn
 from kerascap.critics import ValueNetwork
 from kerascap.data import Example, load_image
 from kerascap.decoders import DECODERS, Decoder
@@ -144,11 +145,15 @@ class Captioner(CaptionModel):
         self, examples: Sequence[Example], features: str | None, search: Search
     ) -> list[Caption]:
         """Caption a data set's images through the cache, or from the .npz file `features`."""
-        found = example_features(examples, self.encoder_spec, self.encoder_weights, features)
+        spec, weights = self.encoder_spec, self.encoder_weights
+        found = example_features(examples, spec, weights, features, or_pooled=True)
         return self.describe_features(found, search)
 
     def describe_features(self, features: Any, search: Search | None = None) -> list[Caption]:
-        """Caption images from their encoder's features, [images, ...]."""
+        """Caption images from their encoder's features, [images, ...].
+
+        A model that reads a grid also takes pooled vectors alone, and captions worse from them.
+        """
         search = search or self.search
         graph = self._graph(search, lambda features: self.run_search(features, search))
         return [
@@ -184,12 +189,16 @@ class Captioner(CaptionModel):
         return self._graphs[key]
 
     def _batches(self, features: Any, beam: int) -> Iterable[np.ndarray]:
-        size = _BEAMS_AT_ONCE // beam
+        size, shape = _BEAMS_AT_ONCE // beam, self.decoder.feature_shape
         for start in range(0, len(features), size):
             rows = np.asarray(features[np.arange(start, min(start + size, len(features)))], "f4")
-            if rows.shape[1:] != self.decoder.feature_shape:
+            if len(shape) > 1 and rows.shape[1:] == shape[1:]:
+                if not start:
+                    warn("this model reads a grid, and captions worse from pooled features alone.")
+                rows = np.repeat(rows[:, None], shape[0], axis=1)
+            if rows.shape[1:] != shape:
                 raise InputError(
                     f"These features have the shape {rows.shape[1:]}, but the model reads "
-                    f"{self.encoder_spec.name}'s, {self.decoder.feature_shape}."
+                    f"{self.encoder_spec.name}'s, {shape}."
                 )
             yield rows

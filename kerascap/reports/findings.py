@@ -131,12 +131,12 @@ def _read(source: DataSource, split: str | None) -> tuple[CaptionSet, str]:
 
 def _glances(
     model: Any, examples: Sequence[Example], captions: list[str], subject: Subject
-) -> Callable[[int], list[Glance]]:
+) -> Callable[[int], list[Glance]] | None:
     from kerascap.features.examples import example_features
 
     spec, file = model.encoder_spec, subject.source.features
-    features = example_features(examples, spec, model.encoder_weights, file)
-    return lambda image: gaze(model, features[image], captions[image])
+    features = example_features(examples, spec, model.encoder_weights, file, or_pooled=True)
+    return (lambda image: gaze(model, features[image], captions[image])) if features.grid else None
 
 
 def _findings(subject: Subject, data: CaptionSet, split: str, request: Request) -> Findings:

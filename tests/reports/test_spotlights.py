@@ -1,10 +1,13 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 from PIL import Image
 
 from kerascap import Captioner
-from kerascap.data import load_data, load_image
+from kerascap.data import DataSource, load_data, load_image
+from kerascap.errors import InputError
+from kerascap.features import extract_features
 from kerascap.gaze import gaze
 from kerascap.reports.spotlights import spotlight
 from kerascap.training import train
@@ -34,6 +37,16 @@ def test_a_grid_model_shows_where_it_looked(small_settings, scenes, cli, tmp_pat
     assert Image.open(out).width > 800
     assert cli("report", run.folder).exit_code == 0
     assert "Where it looked" in (run.folder / "report.html").read_text("utf-8")
+
+    examples, pooled = load_data(scenes).examples, tmp_path / "pooled.npz"
+    vectors = extract_features([example.path for example in examples], "pixels")[:]
+    np.savez(pooled, names=[example.name for example in examples], features=vectors)
+    result = cli("report", run.folder, "--features", pooled)
+    assert result.exit_code == 0 and "worse from pooled features" in result.stderr
+    assert "Where it looked" not in (run.folder / "report.html").read_text("utf-8")
+    source = DataSource(str(scenes), features=str(pooled))
+    with pytest.raises(InputError, match="Check --encoder and --grid"):
+        train(replace(settings, data=source, grid=4), tmp_path / "refused")
 
 
 def test_a_model_with_no_grid_is_refused(small_run, scenes, cli, tmp_path):

@@ -18,6 +18,37 @@ def test_a_bad_reward_is_refused(spec):
         Settings(reward=spec)
 
 
+@pytest.mark.parametrize(
+    ("asked", "decoder", "reads_grid"),
+    [
+        ({}, "attention", True),
+        ({"features": "a.npz", "grid": 2}, "attention", True),
+        ({"features": "a.npz"}, "policy", False),
+        ({"grid": 0}, "policy", False),
+        ({"data": "demo"}, "policy", False),
+        ({"decoder_options": {"text_units": 8}}, "policy", False),
+        ({"features": "a.npz", "decoder": "attention"}, "attention", False),
+    ],
+)
+def test_the_default_decoder_suits_what_there_is_to_read(asked, decoder, reads_grid):
+    settings = changed(Settings(DataSource("photos"), "resnet18"), asked).resolved()
+    assert (settings.decoder, bool(settings.grid)) == (decoder, reads_grid)
+
+
+@pytest.mark.parametrize(
+    ("asked", "start"),
+    [
+        ({}, "flickr8k-small"),
+        ({"decoder": "policy"}, "flickr8k-policy"),
+        ({"grid": 0}, "flickr8k-policy"),
+        ({"features": "a.npz"}, "flickr8k-policy"),
+        ({"features": "a.npz", "init": "flickr8k-best"}, "flickr8k-best"),
+    ],
+)
+def test_a_run_with_no_grid_starts_from_the_shipped_policy(asked, start):
+    assert changed(Settings(DataSource("photos"), init="flickr8k-small"), asked).start == start
+
+
 def test_a_small_set_gets_more_epochs():
     settings = Settings(DataSource("photos")).resolved()
     assert settings.sized(30, 12).epochs > settings.sized(6000, 12).epochs
