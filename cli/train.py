@@ -52,7 +52,12 @@ _BASELINES = "; ".join(f"{m}: {' or '.join(names)}" for m, names in BASELINES.it
 @data_options
 @setting("encoder", "The frozen image encoder.", default=f"{DEFAULT_ENCODER}; pixels for demo")
 @encoder_weights_option
-@setting("grid", "Also extract an N x N grid of features.", int, by_decoder("grid"))
+@setting(
+    "grid",
+    "Also extract an N x N grid of features.",
+    int,
+    f"{by_decoder('grid')}; less for an encoder with a coarser map",
+)
 @setting("normalization", "How features are scaled.", default="the encoder's")
 @setting(
     "decoder",
@@ -75,6 +80,12 @@ _BASELINES = "; ".join(f"{m}: {' or '.join(names)}" for m, names in BASELINES.it
 @setting("xe_weight", "Weight of a cross-entropy term beside the reward.", float)
 @setting("rl_epochs", "Epochs of --method.", int, RL_EPOCHS)
 @setting("rl_learning_rate", "The peak rate of RL.", float)
+@setting(
+    "rl_temperature",
+    "Divide the logits by X as RL starts; below 1, samples are closer to the best caption.",
+    float,
+    f"{SCHEDULES['attention'].rl_temperature} for SCST on a new attention decoder, else 1",
+)
 @setting("value_epochs", "Epochs of fitting a value network, for a critic or lookahead.", int)
 @setting("embedding_epochs", "Epochs of fitting the embedding reward.", int)
 @setting("batch_size", "Images a step, over all devices.", int)

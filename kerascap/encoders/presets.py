@@ -38,6 +38,7 @@ class Preset:
 
     `normalization` is what suits its features: "standard" (by training-split mean and deviation)
     or "unit" (length one, which leaves a CNN's rarely active channels weak).
+    `grid` is the finest that it gets by default: a side of its feature map, or half of a long one.
     """
 
     width: int
@@ -46,6 +47,7 @@ class Preset:
     mean: _Channels = _IMAGENET_MEAN
     std: _Channels = _IMAGENET_STD
     normalization: str = "standard"
+    grid: int = 7
 
     @property
     def revision(self) -> str:
@@ -62,6 +64,7 @@ class Preset:
 PRESETS = {
     "dinov2-small": Preset(
         width=384,
+        grid=8,
         checkpoint=Checkpoint(
             "facebook/dinov2-small",
             commit="ed25f3a31f01632728cabb09d1542f84ab7b0056",
@@ -121,7 +124,7 @@ PRESETS = {
         mean=_MID_GRAY,
         std=_MID_GRAY,
     ),
-    "pixels": Preset(width=768, checkpoint=None, size=64, mean=_MID_GRAY, std=_MID_GRAY),
+    "pixels": Preset(width=768, checkpoint=None, size=64, mean=_MID_GRAY, std=_MID_GRAY, grid=4),
 }
 
 

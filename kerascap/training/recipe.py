@@ -10,7 +10,7 @@ from kerascap.captioner import Captioner
 from kerascap.console import say, warn
 from kerascap.critics import JointEmbedding, ValueNetwork
 from kerascap.decoders import DECODERS
-from kerascap.decoders.weights import load_weights, save_weights, with_vocabulary_size
+from kerascap.decoders.weights import load_weights, save_weights, sharpen, with_vocabulary_size
 from kerascap.features.batches import TrainingSet
 from kerascap.model_folder import EncoderSpec
 from kerascap.rewards import Reward, make_reward
@@ -162,6 +162,7 @@ class Recipe:
         seed = self.stages.begin("rl") or 0
         with self.scope():
             model = Captioner.load(self.run.path("best"))
+            sharpen(model.decoder, settings.rl_temperature or 1.0)
             # Only a critic that learns along with the policy stays true to it.
             value = model.value if settings.method == "actor-critic" else None
             model = replace(model, value=value, lookahead_weight=None)

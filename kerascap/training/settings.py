@@ -17,13 +17,14 @@ class Schedule(NamedTuple):
     epochs: int
     learning_rate: float
     grid: int = 0
+    rl_temperature: float = 1.0
 
 
-# Each decoder's cross-entropy schedule on a set of Flickr8k's size, and the grid that it reads.
+# What suits each decoder on a set of Flickr8k's size.
 SCHEDULES = {
     "merge": Schedule(8, 2e-3),
     "policy": Schedule(6, 2e-3),
-    "attention": Schedule(6, 2e-3, grid=4),
+    "attention": Schedule(6, 2e-3, grid=8, rl_temperature=0.6),
     "transformer": Schedule(6, 1e-3, grid=4),
 }
 DEFAULT_DECODER, DEFAULT_ENCODER = "attention", "dinov2-small"
@@ -65,6 +66,7 @@ _RANGES = {
     "batch_size": (1, 4096),
     "learning_rate": (0, 1e30),
     "rl_learning_rate": (0, 1e30),
+    "rl_temperature": (0.1, 10),
     "patience": (1, 10**5),
     "seed": (0, 2**31 - 1),
 }
@@ -105,6 +107,7 @@ class Settings:
     length_penalty: float | None = None
     seed: int = 0
     strategy: str = "single"
+    rl_temperature: float | None = None
 
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():
@@ -172,9 +175,11 @@ class Settings:
         if demo and decoder == "policy" and not (init or self.decoder_options):
             self = replace(self, decoder_options=dict(DEMO_POLICY))
         rl_epochs = 0 if self.method == "xe" else DEMO_RL_EPOCHS if demo else RL_EPOCHS
+        # An --init model may have had RL already, and so be as sharp as it should be.
+        sharpens = self.method == "scst" and not init
         self = self._filled(
             encoder=encoder,
-            grid=0 if self.data.features else SCHEDULES[decoder].grid,
+            grid=0 if self.data.features else min(SCHEDULES[decoder].grid, PRESETS[encoder].grid),
             beam=search.beam,
             length_penalty=search.length_penalty,
             normalization=PRESETS[encoder].normalization,
@@ -183,6 +188,7 @@ class Settings:
             learning_rate=SCHEDULES[decoder].learning_rate,
             epochs=DEMO_EPOCHS if demo else None,
             rl_epochs=rl_epochs,
+            rl_temperature=SCHEDULES[decoder].rl_temperature if sharpens else 1.0,
             baseline=next(iter(BASELINES[self.method]), None),
             value_epochs=CRITIC_EPOCHS if self.method == "actor-critic" else 0,
         )

@@ -15,10 +15,10 @@ FORMAT_VERSION = 1
 _DATA_FIELDS = tuple(field.name for field in fields(DataSource))
 _TYPES = get_type_hints(Settings) | get_type_hints(DataSource)
 _DEPENDANTS = {
-    "method": ("baseline", "value_epochs"),
+    "method": ("baseline", "value_epochs", "rl_temperature"),
     "encoder": ("normalization", "encoder_weights"),
-    "decoder": ("decoder_options", "epochs", "learning_rate", "grid"),
-    "init": ("decoder_options",),
+    "decoder": ("decoder_options", "epochs", "learning_rate", "grid", "rl_temperature"),
+    "init": ("decoder_options", "rl_temperature"),
 }
 _KINDS = {int: "a whole number", float: "a number", str: "text", bool: "true or false"}
 
@@ -75,6 +75,8 @@ def read_flags(path: Path) -> dict[str, Any]:
         ) from error
     if not isinstance(values, dict):
         raise InputError(f"{path} must hold one JSON object, like a run's settings.json.")
+    if "format_version" in values and "rl_learning_rate" in values:
+        values.setdefault("rl_temperature", 1.0)  # what a run that saved no such key trained with
     version = values.pop("format_version", FORMAT_VERSION)
     if type(version) not in (int, float):
         raise InputError(f"{path}: format_version must be {_KINDS[int]}, not {version!r}.")

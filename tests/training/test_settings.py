@@ -1,9 +1,11 @@
 import json
+from pathlib import Path
 
 import pytest
 
 from kerascap.data import DataSource
 from kerascap.errors import InputError
+from kerascap.model_folder import Description, find_model
 from kerascap.training.settings import Settings, parse_reward
 from kerascap.training.settings_file import changed, for_other_data, read_settings, write_settings
 
@@ -47,6 +49,34 @@ def test_the_default_decoder_suits_what_there_is_to_read(asked, decoder, reads_g
 )
 def test_a_run_with_no_grid_starts_from_the_shipped_policy(asked, start):
     assert changed(Settings(DataSource("photos"), init="flickr8k-small"), asked).start == start
+
+
+@pytest.mark.parametrize(("encoder", "grid"), [("dinov2-small", 8), ("resnet50", 7), ("pixels", 4)])
+def test_the_default_grid_is_no_finer_than_the_encoders_map(encoder, grid):
+    assert Settings(DataSource("photos"), encoder).resolved().grid == grid
+
+
+@pytest.mark.parametrize(
+    ("asked", "temperature"),
+    [
+        ({}, 0.6),
+        ({"decoder": "policy"}, 1),
+        ({"method": "actor-critic"}, 1),
+        ({"init": "flickr8k-policy", "grid": None, "decoder": None}, 1),
+        ({"decoder": "policy", "rl_temperature": 0.5}, 0.5),
+    ],
+)
+def test_only_scst_on_a_new_attention_decoder_is_sharpened_unasked(asked, temperature):
+    settings = changed(Settings(DataSource("photos")).resolved(), asked)
+    init = Description.read(find_model(settings.init)) if settings.init else None
+    assert settings.resolved(init).rl_temperature == temperature
+
+
+def test_a_run_that_saved_no_temperature_is_repeated_without_one(tmp_path):
+    saved = Path(__file__).parents[1] / "fixtures/format-1/stopped-in-rl/settings.json"
+    assert read_settings(saved).resolved().rl_temperature == 1
+    (tmp_path / "s.json").write_text('{"data": "photos", "rl_learning_rate": 0.001}')
+    assert read_settings(tmp_path / "s.json").resolved().rl_temperature == 0.6
 
 
 def test_a_small_set_gets_more_epochs():
