@@ -102,6 +102,18 @@ def attend_to_images(
 def attend_by_row(
     queries: tf.Tensor, places: tf.Tensor, heads: int, images: tf.Tensor
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """`attend_to_images` for one step, with the weights [rows, places]."""
-    mixed, weights = attend(queries[:, None], tf.gather(places, images), heads)
-    return mixed[:, 0], weights[:, 0]
+    """`attend_to_images` for one step, with the weights [rows, places].
+
+    `images` is each row's image. The rows are seated by image, as a copy of the places for each
+    row would cost more than all the rest of a step.
+    """
+    if queries.shape[0] == places.shape[0] == 1:  # a TFLite step, whose shapes must stay static
+        mixed, weights = attend(queries[:, None], places, heads)
+        return mixed[:, 0], weights[:, 0]
+    count = tf.shape(places)[0]
+    own = tf.one_hot(images, count, dtype=tf.int32)
+    seats = tf.reduce_sum(own * tf.cumsum(own, exclusive=True), axis=1)
+    index = tf.stack([images, seats], axis=1)
+    shape = [count, tf.maximum(tf.reduce_max(seats), 0) + 1, queries.shape[-1]]
+    mixed, weights = attend(tf.scatter_nd(index, queries, shape), places, heads)
+    return tf.gather_nd(mixed, index), tf.gather_nd(weights, index)
