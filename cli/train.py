@@ -73,6 +73,12 @@ _BASELINES = "; ".join(f"{m}: {' or '.join(names)}" for m, names in BASELINES.it
     float,
     f"{by_decoder('learning_rate')}, {FINE_TUNING_RATE} with --init",
 )
+@setting(
+    "label_smoothing",
+    "The share of each cross-entropy target that is spread over all words.",
+    float,
+    f"{SCHEDULES['attention'].label_smoothing} for a new attention decoder, else 0",
+)
 @setting("method", "What follows cross-entropy; xe for nothing.")
 @setting("reward", f"One of {', '.join(REWARDS)}, or a sum: cider=1,embedding=0.5.", "SPEC")
 @setting("baseline", f"{_BASELINES}.", "NAME", "the first")
@@ -84,7 +90,7 @@ _BASELINES = "; ".join(f"{m}: {' or '.join(names)}" for m, names in BASELINES.it
     "rl_temperature",
     "Divide the logits by X as RL starts; below 1, samples are closer to the best caption.",
     float,
-    f"{SCHEDULES['attention'].rl_temperature} for SCST on a new attention decoder, else 1",
+    f"{SCHEDULES['attention'].rl_temperature} for a new attention decoder, else 1",
 )
 @setting("value_epochs", "Epochs of fitting a value network, for a critic or lookahead.", int)
 @setting("embedding_epochs", "Epochs of fitting the embedding reward.", int)

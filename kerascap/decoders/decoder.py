@@ -87,6 +87,16 @@ class Decoder(CaptionNetwork):
         log_probs = word_log_probs(logits, layout.index, tf.where(scored, tokens, PAD))
         return tf.where(scored, log_probs, 0.0)
 
+    def log_probs_and_means(
+        self, features: tf.Tensor, tokens: tf.Tensor, training: bool = False
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """`log_probs`, and in each one's place the mean log p of all the vocabulary's words."""
+        logits, layout = self.teacher_force(features, tokens, training)
+        scored, every = self.scored(tokens), tf.nn.log_softmax(logits)
+        own = tf.gather_nd(every, tf.stack([layout.index, tf.where(scored, tokens, PAD)], axis=-1))
+        means = tf.gather(tf.reduce_mean(every[:, UNKNOWN + 1 :], axis=1), layout.index)
+        return tf.where(scored, own, 0.0), tf.where(scored, means, 0.0)
+
     def _logits(self, hidden: tf.Tensor) -> tf.Tensor:
         banned = np.zeros(self.vocabulary_size, np.float32)
         banned[[PAD, START, UNKNOWN]] = IMPOSSIBLE

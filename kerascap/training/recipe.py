@@ -96,7 +96,7 @@ class Recipe:
             return
         with self.scope():
             model = self._first_model()
-            trainer = XETrainer(model.decoder)
+            trainer = XETrainer(model.decoder, self.settings.label_smoothing or 0.0)
         epochs, rate = self.settings.epochs or 0, self.settings.learning_rate or 0.0
         self.stages.fit("xe", trainer, seed, epochs, rate, self._validation(model))
 
@@ -150,7 +150,11 @@ class Recipe:
             model = Captioner.load(self.run.path("best"))
             value = self._critic(ValueNetwork, model)
             options = sampling_options(self.settings, seed)
-            trainer = ValueTrainer(model.decoder, value, reward, **options)
+            policy = model.decoder
+            if self.settings.method == "actor-critic" and self.settings.rl_epochs:
+                policy = Captioner.load(self.run.path("best")).decoder
+                sharpen(policy, self.settings.rl_temperature or 1.0)  # as RL will start from it
+            trainer = ValueTrainer(policy, value, reward, **options)
         results = {"best": replace(model, value=value, lookahead_weight=None).save}
         epochs = self.settings.value_epochs or 0
         self.stages.fit("value", trainer, seed, epochs, CRITIC_RATE, results=results)

@@ -17,6 +17,7 @@ class Schedule(NamedTuple):
     epochs: int
     learning_rate: float
     grid: int = 0
+    label_smoothing: float = 0.0
     rl_temperature: float = 1.0
 
 
@@ -24,7 +25,7 @@ class Schedule(NamedTuple):
 SCHEDULES = {
     "merge": Schedule(8, 2e-3),
     "policy": Schedule(6, 2e-3),
-    "attention": Schedule(6, 2e-3, grid=8, rl_temperature=0.6),
+    "attention": Schedule(6, 2e-3, grid=8, label_smoothing=0.1, rl_temperature=0.6),
     "transformer": Schedule(6, 1e-3, grid=4),
 }
 DEFAULT_DECODER, DEFAULT_ENCODER = "attention", "dinov2-small"
@@ -66,6 +67,7 @@ _RANGES = {
     "batch_size": (1, 4096),
     "learning_rate": (0, 1e30),
     "rl_learning_rate": (0, 1e30),
+    "label_smoothing": (0, 0.9),
     "rl_temperature": (0.1, 10),
     "patience": (1, 10**5),
     "seed": (0, 2**31 - 1),
@@ -107,6 +109,7 @@ class Settings:
     length_penalty: float | None = None
     seed: int = 0
     strategy: str = "single"
+    label_smoothing: float | None = None
     rl_temperature: float | None = None
 
     def __post_init__(self) -> None:
@@ -175,8 +178,9 @@ class Settings:
         if demo and decoder == "policy" and not (init or self.decoder_options):
             self = replace(self, decoder_options=dict(DEMO_POLICY))
         rl_epochs = 0 if self.method == "xe" else DEMO_RL_EPOCHS if demo else RL_EPOCHS
-        # An --init model may have had RL already, and so be as sharp as it should be.
-        sharpens = self.method == "scst" and not init
+        if init or self.method == "xe":
+            # An --init model may have had RL already, and so be as sharp as it should be.
+            self = self._filled(label_smoothing=0.0 if init else None, rl_temperature=1.0)
         self = self._filled(
             encoder=encoder,
             grid=0 if self.data.features else min(SCHEDULES[decoder].grid, PRESETS[encoder].grid),
@@ -188,7 +192,8 @@ class Settings:
             learning_rate=SCHEDULES[decoder].learning_rate,
             epochs=DEMO_EPOCHS if demo else None,
             rl_epochs=rl_epochs,
-            rl_temperature=SCHEDULES[decoder].rl_temperature if sharpens else 1.0,
+            label_smoothing=SCHEDULES[decoder].label_smoothing,
+            rl_temperature=SCHEDULES[decoder].rl_temperature,
             baseline=next(iter(BASELINES[self.method]), None),
             value_epochs=CRITIC_EPOCHS if self.method == "actor-critic" else 0,
         )

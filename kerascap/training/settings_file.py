@@ -14,11 +14,13 @@ from kerascap.training.settings import Settings
 FORMAT_VERSION = 1
 _DATA_FIELDS = tuple(field.name for field in fields(DataSource))
 _TYPES = get_type_hints(Settings) | get_type_hints(DataSource)
+# A run that saved neither key was trained with these values.
+_PLAIN = {"label_smoothing": 0.0, "rl_temperature": 1.0}
 _DEPENDANTS = {
-    "method": ("baseline", "value_epochs", "rl_temperature"),
+    "method": ("baseline", "value_epochs"),
     "encoder": ("normalization", "encoder_weights"),
-    "decoder": ("decoder_options", "epochs", "learning_rate", "grid", "rl_temperature"),
-    "init": ("decoder_options", "rl_temperature"),
+    "decoder": ("decoder_options", "epochs", "learning_rate", "grid", *_PLAIN),
+    "init": ("decoder_options", *_PLAIN),
 }
 _KINDS = {int: "a whole number", float: "a number", str: "text", bool: "true or false"}
 
@@ -36,7 +38,7 @@ def changed(settings: Settings, changes: dict[str, Any]) -> Settings:
         if changes.get(name, old[name]) != old[name]:
             new = {dependant: flat(Settings())[dependant] for dependant in dependants} | new
     if (new.get("method", old["method"]) == "xe") != (old["method"] == "xe"):
-        new = {"rl_epochs": None} | new
+        new = {"rl_epochs": None, "rl_temperature": None} | new
     source = {name: new.pop(name) for name in _DATA_FIELDS if name in new}
     return replace(settings, data=replace(settings.data, **source), **new)
 
@@ -76,7 +78,7 @@ def read_flags(path: Path) -> dict[str, Any]:
     if not isinstance(values, dict):
         raise InputError(f"{path} must hold one JSON object, like a run's settings.json.")
     if "format_version" in values and "rl_learning_rate" in values:
-        values.setdefault("rl_temperature", 1.0)  # what a run that saved no such key trained with
+        values = _PLAIN | values
     version = values.pop("format_version", FORMAT_VERSION)
     if type(version) not in (int, float):
         raise InputError(f"{path}: format_version must be {_KINDS[int]}, not {version!r}.")

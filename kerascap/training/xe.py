@@ -10,17 +10,26 @@ from kerascap.training.trainer import Logs, Trainer
 
 
 class XETrainer(Trainer):
-    """Minimises the cross-entropy per word of all references, whole captions at once."""
+    """Minimises the cross-entropy per word of all references, whole captions at once.
 
-    def __init__(self, decoder: Decoder) -> None:
+    Args:
+        label_smoothing: the share of each target that is spread evenly over the vocabulary's
+            words (Szegedy et al. 2016). The logged loss is the cross-entropy without it.
+    """
+
+    def __init__(self, decoder: Decoder, label_smoothing: float = 0.0) -> None:
         super().__init__(["loss"])
-        self.decoder = decoder
+        self.decoder, self.label_smoothing = decoder, label_smoothing
 
     def train_step(self, batch: Batch) -> Logs:
         words = tf.cast(self.decoder.scored(batch.references), tf.float32)
         word_count = batch_sum(words)
         with tf.GradientTape() as tape:
-            log_probs = self.decoder.log_probs(batch.features, batch.references, training=True)
-            loss = tf.reduce_sum(cross_entropy_loss(log_probs)) / word_count
+            if share := self.label_smoothing:
+                log_probs, means = self.decoder.log_probs_and_means(*batch, training=True)
+                taught = (1 - share) * log_probs + share * means
+            else:
+                taught = log_probs = self.decoder.log_probs(*batch, training=True)
+            loss = tf.reduce_sum(cross_entropy_loss(taught)) / word_count
         self.descend(tape, loss)
         return self.log(loss=(-log_probs, words))

@@ -113,6 +113,21 @@ def test_the_greedy_baseline_is_the_test_time_decode_and_the_step_is_one_graph()
     assert np.isfinite(step(batch)["loss"])
 
 
+@pytest.mark.parametrize("share", [0.0, 0.3])
+def test_label_smoothing_spreads_its_share_over_the_words_alone(share):
+    decoder, batch = small_decoder("merge", dropout=0.0), mixed_batch()
+    scored = decoder.scored(batch.references).numpy()
+    probs, words = tf.nn.softmax(decoder(*batch)).numpy()[scored], batch.references.numpy()[scored]
+    targets = (1 - share) * np.eye(9)[words] + share * np.array([0] * 4 + [1 / 5] * 5)
+    before = decoder.output_layer.bias.numpy()
+    trainer = XETrainer(decoder, share)
+    trainer.compile(keras.optimizers.SGD(1.0))
+    loss = float(trainer.train_step(batch)["loss"])
+    moved = decoder.output_layer.bias.numpy() - before
+    np.testing.assert_allclose(moved, (targets - probs).mean(axis=0), atol=1e-6)
+    assert loss == pytest.approx(-np.log(probs[np.arange(len(words)), words]).mean(), rel=1e-5)
+
+
 def test_xla_is_never_switched_on():
     trainer = XETrainer(small_decoder())
     trainer.compile("adam", jit_compile="auto")

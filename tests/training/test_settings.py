@@ -56,27 +56,33 @@ def test_the_default_grid_is_no_finer_than_the_encoders_map(encoder, grid):
     assert Settings(DataSource("photos"), encoder).resolved().grid == grid
 
 
+def smoothing_and_temperature(settings):
+    init = Description.read(find_model(settings.init)) if settings.init else None
+    settings = settings.resolved(init)
+    return settings.label_smoothing, settings.rl_temperature
+
+
 @pytest.mark.parametrize(
-    ("asked", "temperature"),
+    ("asked", "expected"),
     [
-        ({}, 0.6),
-        ({"decoder": "policy"}, 1),
-        ({"method": "actor-critic"}, 1),
-        ({"init": "flickr8k-policy", "grid": None, "decoder": None}, 1),
-        ({"decoder": "policy", "rl_temperature": 0.5}, 0.5),
+        ({}, (0.1, 0.6)),
+        ({"method": "actor-critic"}, (0.1, 0.6)),
+        ({"method": "xe"}, (0.1, 1)),
+        ({"decoder": "policy"}, (0, 1)),
+        ({"init": "flickr8k-small"}, (0, 1)),
+        ({"decoder": "policy", "rl_temperature": 0.5}, (0, 0.5)),
     ],
 )
-def test_only_scst_on_a_new_attention_decoder_is_sharpened_unasked(asked, temperature):
-    settings = changed(Settings(DataSource("photos")).resolved(), asked)
-    init = Description.read(find_model(settings.init)) if settings.init else None
-    assert settings.resolved(init).rl_temperature == temperature
+def test_only_a_new_attention_decoder_is_smoothed_and_sharpened_unasked(asked, expected):
+    saved = Settings(DataSource("photos")).resolved()
+    assert smoothing_and_temperature(changed(saved, asked)) == expected
 
 
-def test_a_run_that_saved_no_temperature_is_repeated_without_one(tmp_path):
+def test_a_run_that_saved_no_smoothing_or_temperature_is_repeated_without(tmp_path):
     saved = Path(__file__).parents[1] / "fixtures/format-1/stopped-in-rl/settings.json"
-    assert read_settings(saved).resolved().rl_temperature == 1
+    assert smoothing_and_temperature(read_settings(saved)) == (0, 1)
     (tmp_path / "s.json").write_text('{"data": "photos", "rl_learning_rate": 0.001}')
-    assert read_settings(tmp_path / "s.json").resolved().rl_temperature == 0.6
+    assert smoothing_and_temperature(read_settings(tmp_path / "s.json")) == (0.1, 0.6)
 
 
 def test_a_small_set_gets_more_epochs():
