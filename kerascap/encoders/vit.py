@@ -8,11 +8,10 @@ import math
 from pathlib import Path
 from typing import Any
 
-import keras
 import numpy as np
 from keras import ops
 
-from kerascap.encoders.tensors import Tensors, apply, convolution, dense
+from kerascap.encoders.tensors import Tensors, convolution, dense
 
 _DEPTH = 12
 _HEAD_WIDTH = 64
@@ -83,7 +82,13 @@ def _as_map(patches: Any) -> Any:
 
 
 def _norm(x: Any, tensors: Tensors, name: str) -> Any:
-    return apply(keras.layers.LayerNormalization(epsilon=_EPSILON), x, *tensors.affine(name))
+    """Layer normalisation, with no sum of three terms as Keras's has.
+
+    In a large graph TensorFlow makes such a sum in a named variable, and two calls at once clash.
+    """
+    gain, bias = tensors.affine(name)
+    x = x - ops.mean(x, axis=-1, keepdims=True)
+    return x * ops.rsqrt(ops.mean(x * x, axis=-1, keepdims=True) + _EPSILON) * gain + bias
 
 
 def _self_attention(x: Any, query: tuple, key: tuple, value: tuple) -> Any:

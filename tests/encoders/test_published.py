@@ -3,6 +3,7 @@
 import keras
 import numpy as np
 import pytest
+from tensorflow.python.eager.context import collect_graphs
 
 from kerascap.data.images import load_image
 from kerascap.encoders import PRESETS, encoder_revision, load_encoder
@@ -30,6 +31,14 @@ def test_siglip_reproduces_precomputed_rows(real_data, photo):
     expected = read_features(real_data / "flickr8k-extras" / "siglip-pooled.npz", [photo.name])
     features = extract_features([photo], "siglip")
     np.testing.assert_allclose(features[0], expected[0], atol=1e-3, rtol=1e-3)
+
+
+def test_siglips_passes_share_no_temporary_variable(real_data):
+    encoder = load_encoder("siglip", grid=14)
+    with collect_graphs(optimized=True) as graphs:
+        encoder.encode(np.zeros((1, 224, 224, 3), "uint8"))
+    used = {node.op for graph in graphs for node in graph.node}
+    assert "Softmax" in used and not used & {"AddN", "TemporaryVariable"}
 
 
 def test_resnet18_equals_keras_hubs(photo):
