@@ -17,6 +17,7 @@ from kerascap.training.settings import (
     REWARDS,
     RL_EPOCHS,
     SCHEDULES,
+    SMOOTHED_TEMPERATURE,
     Settings,
     flag,
 )
@@ -90,7 +91,7 @@ _BASELINES = "; ".join(f"{m}: {' or '.join(names)}" for m, names in BASELINES.it
     "rl_temperature",
     "Divide the logits by X as RL starts; below 1, samples are closer to the best caption.",
     float,
-    f"{SCHEDULES['attention'].rl_temperature} for a new attention decoder, else 1",
+    f"{SMOOTHED_TEMPERATURE} after label smoothing, else 1",
 )
 @setting("value_epochs", "Epochs of fitting a value network, for a critic or lookahead.", int)
 @setting("embedding_epochs", "Epochs of fitting the embedding reward.", int)

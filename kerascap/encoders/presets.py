@@ -38,7 +38,7 @@ class Preset:
 
     `normalization` is what suits its features: "standard" (by training-split mean and deviation)
     or "unit" (length one, which leaves a CNN's rarely active channels weak).
-    `grid` is the finest that it gets by default: a side of its feature map, or half of a long one.
+    `grid` is the finest that it gets by default: no more than a side of its feature map.
     """
 
     width: int
@@ -101,6 +101,7 @@ PRESETS = {
     ),
     "vgg16": Preset(
         width=4096,
+        grid=4,
         normalization="unit",
         checkpoint=Checkpoint(
             f"{_KERAS_APPLICATIONS}/vgg16",

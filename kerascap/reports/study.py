@@ -91,7 +91,7 @@ class Study:
         shared = self.settings
         flags: dict[str, Any] = {"seed": seed, "rl_epochs": 0, "value_epochs": 0}
         flags |= {"decoder": shared.decoder or rows.DECODER} | row.flags
-        flags["label_smoothing"] = shared.label_smoothing or 0.0  # its RL rows are not sharpened
+        flags["label_smoothing"] = shared.label_smoothing or 0.0  # as in the papers
         if row.from_start:
             flags |= {"init": str(self._folder(START, seed)), "epochs": 0, "decoder_options": {}}
         if row.reinforced:

@@ -65,8 +65,6 @@ def train(
 def _warn_of_unused(settings: Settings) -> None:
     names = "reward", "samples", "xe_weight", "rl_learning_rate"
     unused = [flag(n) for n in names if getattr(settings, n) != getattr(Settings, n)]
-    if settings.method == "xe" and settings.rl_temperature != 1:
-        unused.append(flag("rl_temperature"))
     if unused:
         warn(f"this run has no RL stage, so it makes no use of {', '.join(unused)}.")
 

@@ -10,7 +10,7 @@ from kerascap.captioner import Captioner
 from kerascap.console import say, warn
 from kerascap.critics import JointEmbedding, ValueNetwork
 from kerascap.decoders import DECODERS
-from kerascap.decoders.weights import load_weights, save_weights, sharpen, with_vocabulary_size
+from kerascap.decoders.weights import load_weights, save_weights, with_vocabulary_size
 from kerascap.features.batches import TrainingSet
 from kerascap.model_folder import EncoderSpec
 from kerascap.rewards import Reward, make_reward
@@ -56,10 +56,11 @@ class Recipe:
 
     def _first_model(self) -> Captioner:
         settings, vocabulary, train = self.settings, self.corpus.vocabulary, self.corpus.train
+        temperature = settings.rl_temperature or 1.0
         if settings.start:
             model = Captioner.load(settings.start)
             if not settings.epochs:
-                return replace(model, search=settings.search)
+                return replace(model, search=settings.search, rl_temperature=temperature)
             decoder = with_vocabulary_size(model.decoder, len(vocabulary))
         else:
             decoder = DECODERS[str(settings.decoder)](
@@ -72,7 +73,8 @@ class Recipe:
             # Starting from the words' frequencies spares the first few hundred updates.
             counts = train.word_counts(len(vocabulary)) + 1
             decoder.output_layer.bias.assign(np.log(counts / counts.sum()))
-        return Captioner(decoder, vocabulary, self.encoder, settings.search)
+        model = Captioner(decoder, vocabulary, self.encoder, settings.search)
+        return replace(model, rl_temperature=temperature)
 
     def _validation(self, model: Captioner) -> Validation:
         return Validation(model, self.corpus.val_features, self.corpus.val_scorer)
@@ -150,11 +152,9 @@ class Recipe:
             model = Captioner.load(self.run.path("best"))
             value = self._critic(ValueNetwork, model)
             options = sampling_options(self.settings, seed)
-            policy = model.decoder
-            if self.settings.method == "actor-critic" and self.settings.rl_epochs:
-                policy = Captioner.load(self.run.path("best")).decoder
-                sharpen(policy, self.settings.rl_temperature or 1.0)  # as RL will start from it
-            trainer = ValueTrainer(policy, value, reward, **options)
+            policy = Captioner.load(self.run.path("best"))
+            policy.sharpen()
+            trainer = ValueTrainer(policy.decoder, value, reward, **options)
         results = {"best": replace(model, value=value, lookahead_weight=None).save}
         epochs = self.settings.value_epochs or 0
         self.stages.fit("value", trainer, seed, epochs, CRITIC_RATE, results=results)
@@ -166,7 +166,7 @@ class Recipe:
         seed = self.stages.begin("rl") or 0
         with self.scope():
             model = Captioner.load(self.run.path("best"))
-            sharpen(model.decoder, settings.rl_temperature or 1.0)
+            model.sharpen()
             # Only a critic that learns along with the policy stays true to it.
             value = model.value if settings.method == "actor-critic" else None
             model = replace(model, value=value, lookahead_weight=None)

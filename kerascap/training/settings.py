@@ -18,14 +18,13 @@ class Schedule(NamedTuple):
     learning_rate: float
     grid: int = 0
     label_smoothing: float = 0.0
-    rl_temperature: float = 1.0
 
 
 # What suits each decoder on a set of Flickr8k's size.
 SCHEDULES = {
     "merge": Schedule(8, 2e-3),
     "policy": Schedule(6, 2e-3),
-    "attention": Schedule(6, 2e-3, grid=8, label_smoothing=0.1, rl_temperature=0.6),
+    "attention": Schedule(6, 2e-3, grid=8, label_smoothing=0.1),
     "transformer": Schedule(6, 1e-3, grid=4),
 }
 DEFAULT_DECODER, DEFAULT_ENCODER = "attention", "dinov2-small"
@@ -35,6 +34,7 @@ RL_EPOCHS, CRITIC_EPOCHS, SAMPLES = 7, 2, 5
 DEMO_EPOCHS, DEMO_RL_EPOCHS = 6, 3
 DEMO_POLICY = {"text_units": 96, "image_units": 256, "units": 128}
 FINE_TUNING_RATE = 5e-4
+SMOOTHED_TEMPERATURE = 0.6  # takes the random words that label smoothing adds out of samples
 # A small set gets more epochs, to reach this many updates.
 LEAST_STEPS, MOST_EPOCHS = 300, 40
 
@@ -166,7 +166,7 @@ class Settings:
                     )
             if self.decoder_options:
                 raise InputError("decoder_options do not go with --init, whose decoder is made.")
-            self = self._filled(**inherited, learning_rate=FINE_TUNING_RATE)
+            self = self._filled(**inherited, learning_rate=FINE_TUNING_RATE, label_smoothing=0.0)
         if self.data.features and not self.encoder:
             raise InputError("--features needs --encoder (or --init), to say what made them.")
         search = init.search if init else Search()
@@ -178,9 +178,9 @@ class Settings:
         if demo and decoder == "policy" and not (init or self.decoder_options):
             self = replace(self, decoder_options=dict(DEMO_POLICY))
         rl_epochs = 0 if self.method == "xe" else DEMO_RL_EPOCHS if demo else RL_EPOCHS
-        if init or self.method == "xe":
-            # An --init model may have had RL already, and so be as sharp as it should be.
-            self = self._filled(label_smoothing=0.0 if init else None, rl_temperature=1.0)
+        self = self._filled(label_smoothing=SCHEDULES[decoder].label_smoothing)
+        if self.label_smoothing and self.epochs != 0:
+            self = self._filled(rl_temperature=SMOOTHED_TEMPERATURE)
         self = self._filled(
             encoder=encoder,
             grid=0 if self.data.features else min(SCHEDULES[decoder].grid, PRESETS[encoder].grid),
@@ -192,8 +192,7 @@ class Settings:
             learning_rate=SCHEDULES[decoder].learning_rate,
             epochs=DEMO_EPOCHS if demo else None,
             rl_epochs=rl_epochs,
-            label_smoothing=SCHEDULES[decoder].label_smoothing,
-            rl_temperature=SCHEDULES[decoder].rl_temperature,
+            rl_temperature=init.rl_temperature if init else 1.0,
             baseline=next(iter(BASELINES[self.method]), None),
             value_epochs=CRITIC_EPOCHS if self.method == "actor-critic" else 0,
         )

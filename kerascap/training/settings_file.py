@@ -20,7 +20,8 @@ _DEPENDANTS = {
     "method": ("baseline", "value_epochs"),
     "encoder": ("normalization", "encoder_weights"),
     "decoder": ("decoder_options", "epochs", "learning_rate", "grid", *_PLAIN),
-    "init": ("decoder_options", *_PLAIN),
+    "init": ("decoder_options",),
+    "label_smoothing": ("rl_temperature",),
 }
 _KINDS = {int: "a whole number", float: "a number", str: "text", bool: "true or false"}
 
@@ -38,7 +39,7 @@ def changed(settings: Settings, changes: dict[str, Any]) -> Settings:
         if changes.get(name, old[name]) != old[name]:
             new = {dependant: flat(Settings())[dependant] for dependant in dependants} | new
     if (new.get("method", old["method"]) == "xe") != (old["method"] == "xe"):
-        new = {"rl_epochs": None, "rl_temperature": None} | new
+        new = {"rl_epochs": None} | new
     source = {name: new.pop(name) for name in _DATA_FIELDS if name in new}
     return replace(settings, data=replace(settings.data, **source), **new)
 

@@ -60,6 +60,7 @@ def test_killed_and_resumed_runs_end_with_the_weights_of_an_unbroken_one(small_s
     resumed, unbroken = train(settings, out, resume=True), train(settings, tmp_path / "unbroken")
     for role in "best", "last":
         assert weight_gap(resumed.path(role), unbroken.path(role)) == 0
+    assert Captioner.load(resumed.path("xe")).rl_temperature == 0.8
     assert len(resumed.state.history) == len(unbroken.state.history)
     assert Captioner.load(out).lookahead_weight is not None
 
@@ -88,9 +89,11 @@ def test_an_absurd_rate_warns_stops_early_and_keeps_the_start(
     assert weight_gap(run.path("best"), small_run.path("xe")) == 0
 
 
-def test_rl_starts_from_logits_divided_by_the_temperature(small_settings, small_run, tmp_path):
-    asked = {"rl_epochs": 1, "rl_learning_rate": 0.0, "rl_temperature": 0.5}
-    run = train(from_xe(small_settings, small_run, **asked), tmp_path / "run")
+def test_rl_divides_the_logits_once_by_the_starts_temperature(small_settings, small_run, tmp_path):
+    replace(Captioner.load(small_run.path("xe")), rl_temperature=0.5).save(tmp_path / "soft")
+    asked = from_xe(small_settings, small_run, rl_epochs=1, rl_learning_rate=0.0)
+    run = train(replace(asked, init=str(tmp_path / "soft")), tmp_path / "run")
+    assert [Captioner.load(run.path(r)).rl_temperature for r in ("xe", "last")] == [0.5, 1]
     before, after = (Captioner.load(p).decoder for p in (small_run.path("xe"), run.path("last")))
     batch = np.ones((1, *before.feature_shape), "f4"), np.array([[[4, 5, 6]]], "i4")
     np.testing.assert_allclose(after(*batch)[..., 4:], 2 * before(*batch)[..., 4:], rtol=1e-5)

@@ -67,15 +67,21 @@ def smoothing_and_temperature(settings):
     [
         ({}, (0.1, 0.6)),
         ({"method": "actor-critic"}, (0.1, 0.6)),
-        ({"method": "xe"}, (0.1, 1)),
+        ({"method": "xe"}, (0.1, 0.6)),
+        ({"label_smoothing": 0.0}, (0, 1)),
+        ({"decoder": "policy", "label_smoothing": 0.2}, (0.2, 0.6)),
         ({"decoder": "policy"}, (0, 1)),
-        ({"init": "flickr8k-small"}, (0, 1)),
         ({"decoder": "policy", "rl_temperature": 0.5}, (0, 0.5)),
     ],
 )
 def test_only_a_new_attention_decoder_is_smoothed_and_sharpened_unasked(asked, expected):
-    saved = Settings(DataSource("photos")).resolved()
-    assert smoothing_and_temperature(changed(saved, asked)) == expected
+    new = Settings(DataSource("photos"))
+    for settings in new, new.resolved():
+        assert smoothing_and_temperature(changed(settings, asked)) == expected
+
+
+def test_a_model_that_has_had_rl_is_not_sharpened_again():
+    assert smoothing_and_temperature(Settings(init="flickr8k-small")) == (0, 1)
 
 
 def test_a_run_that_saved_no_smoothing_or_temperature_is_repeated_without(tmp_path):
