@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -27,6 +28,13 @@ def test_the_default_model_opens_without_its_encoder():
     model = Captioner.load()
     assert DEFAULT_MODEL in SHIPPED and model.encoder_spec.name == "dinov2-small"
     assert model.describe_features(np.zeros((1, 384)))[0].text.startswith("a ")
+
+
+def test_the_default_model_passes_the_int8_check_with_room_to_spare(real_data, cli, tmp_path):
+    out = tmp_path / "model.tflite"
+    result = cli("export", DEFAULT_MODEL, "--format", "tflite", "--quantize", "int8", "--out", out)
+    assert float(re.search(r"by ([\d.]+)% of their spread", result.output)[1]) < 10
+    assert out.stat().st_size <= 32_000_000
 
 
 def test_caption_needs_no_model_and_describes_real_photos(real_data, cli, tmp_path):

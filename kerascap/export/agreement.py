@@ -19,7 +19,7 @@ from kerascap.text import END, UNKNOWN
 # The most by which logits may differ from Keras's: the root mean square of the differences, as a
 # share of the logits' own deviation. Quantisation moves them; a faulty graph replaces them.
 TOLERANCES = {"savedmodel": 0.002, "none": 0.002, "float16": 0.02, "int8": 0.2}
-_IMAGES, _PICTURE = 3, (300, 200)
+_IMAGES, _PICTURE, _GRAIN = 3, (300, 200), 25
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,8 @@ def disagreement(cause: str) -> InputError:
 
 
 def _png(pixels: np.ndarray) -> bytes:
-    stream = io.BytesIO()
-    Image.fromarray(pixels).resize(_PICTURE).save(stream, "PNG")
+    """With grain: on flat colour, quantising moves a grid's cells far more than on any photo."""
+    flat, stream = np.asarray(Image.fromarray(pixels).resize(_PICTURE)), io.BytesIO()
+    grain = np.random.default_rng(0).integers(-_GRAIN, _GRAIN + 1, flat.shape)
+    Image.fromarray((flat + grain).clip(0, 255).astype(np.uint8)).save(stream, "PNG")
     return stream.getvalue()
