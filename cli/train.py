@@ -17,7 +17,6 @@ from kerascap.training.settings import (
     REWARDS,
     RL_EPOCHS,
     SCHEDULES,
-    SMOOTHED_TEMPERATURE,
     Settings,
     flag,
 )
@@ -87,12 +86,6 @@ _BASELINES = "; ".join(f"{m}: {' or '.join(names)}" for m, names in BASELINES.it
 @setting("xe_weight", "Weight of a cross-entropy term beside the reward.", float)
 @setting("rl_epochs", "Epochs of --method.", int, RL_EPOCHS)
 @setting("rl_learning_rate", "The peak rate of RL.", float)
-@setting(
-    "rl_temperature",
-    "Divide the logits by X as RL starts; below 1, samples are closer to the best caption.",
-    float,
-    f"{SMOOTHED_TEMPERATURE} after label smoothing, else 1",
-)
 @setting("value_epochs", "Epochs of fitting a value network, for a critic or lookahead.", int)
 @setting("embedding_epochs", "Epochs of fitting the embedding reward.", int)
 @setting("batch_size", "Images a step, over all devices.", int)

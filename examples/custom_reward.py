@@ -24,7 +24,6 @@ def brevity(samples: tf.Tensor, batch: Batch) -> tf.Tensor:
 
 def main(start: str, data: str, out: str) -> None:
     model, examples = Captioner.load(start), load_data(data)
-    model.sharpen()  # undoes any label smoothing, which would put random words in the samples
     train, val = (
         (example_features(split, model.encoder_spec), [example.captions for example in split])
         for split in (examples.split("train"), examples.split("val"))

@@ -15,7 +15,7 @@ from kerascap.console import warn
 from kerascap.critics import ValueNetwork
 from kerascap.data import Example, load_image
 from kerascap.decoders import DECODERS, Decoder
-from kerascap.decoders.weights import load_weights, save_weights, sharpen
+from kerascap.decoders.weights import load_weights, save_weights
 from kerascap.decoding import Caption, Search
 from kerascap.encoders import Encoder, load_encoder
 from kerascap.errors import InputError
@@ -46,7 +46,6 @@ class Captioner(CaptionModel):
         value: the value network, which lookahead needs.
         lookahead_weight: what `lookahead="auto"` means.
         encoder_weights: a folder to take the encoder from, where it cannot be downloaded.
-        rl_temperature: what `sharpen` will divide the logits by; below 1 after label smoothing.
     """
 
     decoder: Decoder
@@ -56,7 +55,6 @@ class Captioner(CaptionModel):
     value: ValueNetwork | None = None
     lookahead_weight: float | None = None
     encoder_weights: Path | None = None
-    rl_temperature: float = 1.0
     _graphs: dict[Search | None, Callable[..., Any]] = field(
         default_factory=dict, init=False, repr=False
     )
@@ -86,7 +84,6 @@ class Captioner(CaptionModel):
             networks.get("value"),
             about.lookahead_weight,
             user_path(encoder_weights) if encoder_weights else None,
-            about.rl_temperature,
         )
 
     def save(self, folder: str | Path) -> None:
@@ -107,13 +104,7 @@ class Captioner(CaptionModel):
                 self.vocabulary.tokenizer,
                 self.search,
                 self.lookahead_weight,
-                rl_temperature=self.rl_temperature,
             ).write(draft)
-
-    def sharpen(self) -> None:
-        """Ready the decoder for sampling, as RL does. A second call changes nothing."""
-        sharpen(self.decoder, self.rl_temperature)
-        self.rl_temperature = 1.0
 
     @cached_property
     def encoder(self) -> Encoder:

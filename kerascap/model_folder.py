@@ -44,7 +44,6 @@ class Description:
     Attributes:
         networks: the configuration of `decoder` and, if there is one, of `value`.
         lookahead_weight: the weight that did best on the validation split.
-        rl_temperature: what to divide the logits by before captions are sampled.
     """
 
     decoder: str
@@ -54,7 +53,6 @@ class Description:
     search: Search
     lookahead_weight: float | None = None
     checksums: dict[str, str] = field(default_factory=dict)
-    rl_temperature: float = 1.0
 
     def write(self, folder: Path) -> None:
         """Write model.json, with the checksums of the files already in `folder`."""

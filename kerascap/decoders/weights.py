@@ -1,4 +1,4 @@
-"""A network's weights outside training: saved, loaded, sharpened, or grown for new words."""
+"""A network's weights in a safetensors file, and in a network with a larger vocabulary."""
 
 from pathlib import Path
 
@@ -19,12 +19,6 @@ def load_weights(network: CaptionNetwork, path: Path) -> None:
     arrays = safetensors.numpy.load_file(path)
     for name, weight in network.named_weights().items():
         weight.assign(arrays[name])
-
-
-def sharpen(decoder: Decoder, temperature: float) -> None:
-    """Divide the decoder's logits by `temperature`, for good. Its greedy captions stay the same."""
-    for weight in decoder.output_layer.weights:
-        weight.assign(weight / temperature)
 
 
 def with_vocabulary_size(decoder: Decoder, size: int) -> Decoder:

@@ -64,8 +64,7 @@ def train(
 
 def _warn_of_unused(settings: Settings) -> None:
     names = "reward", "samples", "xe_weight", "rl_learning_rate"
-    unused = [flag(n) for n in names if getattr(settings, n) != getattr(Settings, n)]
-    if unused:
+    if unused := [flag(n) for n in names if getattr(settings, n) != getattr(Settings, n)]:
         warn(f"this run has no RL stage, so it makes no use of {', '.join(unused)}.")
 
 

@@ -56,11 +56,10 @@ class Recipe:
 
     def _first_model(self) -> Captioner:
         settings, vocabulary, train = self.settings, self.corpus.vocabulary, self.corpus.train
-        temperature = settings.rl_temperature or 1.0
         if settings.start:
             model = Captioner.load(settings.start)
             if not settings.epochs:
-                return replace(model, search=settings.search, rl_temperature=temperature)
+                return replace(model, search=settings.search)
             decoder = with_vocabulary_size(model.decoder, len(vocabulary))
         else:
             decoder = DECODERS[str(settings.decoder)](
@@ -73,8 +72,7 @@ class Recipe:
             # Starting from the words' frequencies spares the first few hundred updates.
             counts = train.word_counts(len(vocabulary)) + 1
             decoder.output_layer.bias.assign(np.log(counts / counts.sum()))
-        model = Captioner(decoder, vocabulary, self.encoder, settings.search)
-        return replace(model, rl_temperature=temperature)
+        return Captioner(decoder, vocabulary, self.encoder, settings.search)
 
     def _validation(self, model: Captioner) -> Validation:
         return Validation(model, self.corpus.val_features, self.corpus.val_scorer)
@@ -152,9 +150,7 @@ class Recipe:
             model = Captioner.load(self.run.path("best"))
             value = self._critic(ValueNetwork, model)
             options = sampling_options(self.settings, seed)
-            policy = Captioner.load(self.run.path("best"))
-            policy.sharpen()
-            trainer = ValueTrainer(policy.decoder, value, reward, **options)
+            trainer = ValueTrainer(model.decoder, value, reward, **options)
         results = {"best": replace(model, value=value, lookahead_weight=None).save}
         epochs = self.settings.value_epochs or 0
         self.stages.fit("value", trainer, seed, epochs, CRITIC_RATE, results=results)
@@ -166,7 +162,6 @@ class Recipe:
         seed = self.stages.begin("rl") or 0
         with self.scope():
             model = Captioner.load(self.run.path("best"))
-            model.sharpen()
             # Only a critic that learns along with the policy stays true to it.
             value = model.value if settings.method == "actor-critic" else None
             model = replace(model, value=value, lookahead_weight=None)

@@ -34,7 +34,6 @@ RL_EPOCHS, CRITIC_EPOCHS, SAMPLES = 7, 2, 5
 DEMO_EPOCHS, DEMO_RL_EPOCHS = 6, 3
 DEMO_POLICY = {"text_units": 96, "image_units": 256, "units": 128}
 FINE_TUNING_RATE = 5e-4
-SMOOTHED_TEMPERATURE = 0.6  # takes the random words that label smoothing adds out of samples
 # A small set gets more epochs, to reach this many updates.
 LEAST_STEPS, MOST_EPOCHS = 300, 40
 
@@ -68,7 +67,6 @@ _RANGES = {
     "learning_rate": (0, 1e30),
     "rl_learning_rate": (0, 1e30),
     "label_smoothing": (0, 0.9),
-    "rl_temperature": (0.1, 10),
     "patience": (1, 10**5),
     "seed": (0, 2**31 - 1),
 }
@@ -110,7 +108,6 @@ class Settings:
     seed: int = 0
     strategy: str = "single"
     label_smoothing: float | None = None
-    rl_temperature: float | None = None
 
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():
@@ -178,9 +175,6 @@ class Settings:
         if demo and decoder == "policy" and not (init or self.decoder_options):
             self = replace(self, decoder_options=dict(DEMO_POLICY))
         rl_epochs = 0 if self.method == "xe" else DEMO_RL_EPOCHS if demo else RL_EPOCHS
-        self = self._filled(label_smoothing=SCHEDULES[decoder].label_smoothing)
-        if self.label_smoothing and self.epochs != 0:
-            self = self._filled(rl_temperature=SMOOTHED_TEMPERATURE)
         self = self._filled(
             encoder=encoder,
             grid=0 if self.data.features else min(SCHEDULES[decoder].grid, PRESETS[encoder].grid),
@@ -192,7 +186,7 @@ class Settings:
             learning_rate=SCHEDULES[decoder].learning_rate,
             epochs=DEMO_EPOCHS if demo else None,
             rl_epochs=rl_epochs,
-            rl_temperature=init.rl_temperature if init else 1.0,
+            label_smoothing=SCHEDULES[decoder].label_smoothing,
             baseline=next(iter(BASELINES[self.method]), None),
             value_epochs=CRITIC_EPOCHS if self.method == "actor-critic" else 0,
         )

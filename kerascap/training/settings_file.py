@@ -14,14 +14,11 @@ from kerascap.training.settings import Settings
 FORMAT_VERSION = 1
 _DATA_FIELDS = tuple(field.name for field in fields(DataSource))
 _TYPES = get_type_hints(Settings) | get_type_hints(DataSource)
-# A run that saved neither key was trained with these values.
-_PLAIN = {"label_smoothing": 0.0, "rl_temperature": 1.0}
 _DEPENDANTS = {
     "method": ("baseline", "value_epochs"),
     "encoder": ("normalization", "encoder_weights"),
-    "decoder": ("decoder_options", "epochs", "learning_rate", "grid", *_PLAIN),
+    "decoder": ("decoder_options", "epochs", "learning_rate", "grid", "label_smoothing"),
     "init": ("decoder_options",),
-    "label_smoothing": ("rl_temperature",),
 }
 _KINDS = {int: "a whole number", float: "a number", str: "text", bool: "true or false"}
 
@@ -79,7 +76,7 @@ def read_flags(path: Path) -> dict[str, Any]:
     if not isinstance(values, dict):
         raise InputError(f"{path} must hold one JSON object, like a run's settings.json.")
     if "format_version" in values and "rl_learning_rate" in values:
-        values = _PLAIN | values
+        values.setdefault("label_smoothing", 0.0)  # what a run that saved no such key trained with
     version = values.pop("format_version", FORMAT_VERSION)
     if type(version) not in (int, float):
         raise InputError(f"{path}: format_version must be {_KINDS[int]}, not {version!r}.")

@@ -6,7 +6,6 @@ import signal
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -44,7 +43,6 @@ def test_killed_and_resumed_runs_end_with_the_weights_of_an_unbroken_one(small_s
     settings = replace(
         small_settings, method="actor-critic", epochs=8, rl_epochs=6, value_epochs=2, seed=5
     )
-    settings = replace(settings, rl_temperature=0.8)
     config, out = tmp_path / "settings.json", tmp_path / "broken"
     write_settings(config, settings)
     for stage, stop in ("xe", signal.SIGINT), ("rl", signal.SIGKILL):
@@ -60,7 +58,6 @@ def test_killed_and_resumed_runs_end_with_the_weights_of_an_unbroken_one(small_s
     resumed, unbroken = train(settings, out, resume=True), train(settings, tmp_path / "unbroken")
     for role in "best", "last":
         assert weight_gap(resumed.path(role), unbroken.path(role)) == 0
-    assert Captioner.load(resumed.path("xe")).rl_temperature == 0.8
     assert len(resumed.state.history) == len(unbroken.state.history)
     assert Captioner.load(out).lookahead_weight is not None
 
@@ -87,16 +84,6 @@ def test_an_absurd_rate_warns_stops_early_and_keeps_the_start(
     assert "validation CIDEr fell" in said and "early" in said
     assert run.state.best["stage"] == "start" and len(run.state.history) < 15
     assert weight_gap(run.path("best"), small_run.path("xe")) == 0
-
-
-def test_rl_divides_the_logits_once_by_the_starts_temperature(small_settings, small_run, tmp_path):
-    replace(Captioner.load(small_run.path("xe")), rl_temperature=0.5).save(tmp_path / "soft")
-    asked = from_xe(small_settings, small_run, rl_epochs=1, rl_learning_rate=0.0)
-    run = train(replace(asked, init=str(tmp_path / "soft")), tmp_path / "run")
-    assert [Captioner.load(run.path(r)).rl_temperature for r in ("xe", "last")] == [0.5, 1]
-    before, after = (Captioner.load(p).decoder for p in (small_run.path("xe"), run.path("last")))
-    batch = np.ones((1, *before.feature_shape), "f4"), np.array([[[4, 5, 6]]], "i4")
-    np.testing.assert_allclose(after(*batch)[..., 4:], 2 * before(*batch)[..., 4:], rtol=1e-5)
 
 
 def test_a_collapse_to_one_caption_warns(scenes, capsys):

@@ -56,39 +56,35 @@ def test_the_default_grid_is_no_finer_than_the_encoders_map(encoder, grid):
     assert Settings(DataSource("photos"), encoder).resolved().grid == grid
 
 
-def smoothing_and_temperature(settings):
+def smoothing(settings):
     init = Description.read(find_model(settings.init)) if settings.init else None
-    settings = settings.resolved(init)
-    return settings.label_smoothing, settings.rl_temperature
+    return settings.resolved(init).label_smoothing
 
 
 @pytest.mark.parametrize(
     ("asked", "expected"),
     [
-        ({}, (0.1, 0.6)),
-        ({"method": "actor-critic"}, (0.1, 0.6)),
-        ({"method": "xe"}, (0.1, 0.6)),
-        ({"label_smoothing": 0.0}, (0, 1)),
-        ({"decoder": "policy", "label_smoothing": 0.2}, (0.2, 0.6)),
-        ({"decoder": "policy"}, (0, 1)),
-        ({"decoder": "policy", "rl_temperature": 0.5}, (0, 0.5)),
+        ({}, 0.1),
+        ({"method": "xe"}, 0.1),
+        ({"label_smoothing": 0.0}, 0),
+        ({"decoder": "policy"}, 0),
+        ({"decoder": "policy", "label_smoothing": 0.2}, 0.2),
     ],
 )
-def test_only_a_new_attention_decoder_is_smoothed_and_sharpened_unasked(asked, expected):
+def test_only_the_attention_decoder_is_smoothed_unasked(asked, expected):
     new = Settings(DataSource("photos"))
-    for settings in new, new.resolved():
-        assert smoothing_and_temperature(changed(settings, asked)) == expected
+    assert smoothing(changed(new, asked)) == smoothing(changed(new.resolved(), asked)) == expected
 
 
-def test_a_model_that_has_had_rl_is_not_sharpened_again():
-    assert smoothing_and_temperature(Settings(init="flickr8k-small")) == (0, 1)
+def test_fine_tuning_is_not_smoothed_unasked():
+    assert smoothing(Settings(init="flickr8k-small")) == 0
 
 
-def test_a_run_that_saved_no_smoothing_or_temperature_is_repeated_without(tmp_path):
+def test_a_run_that_saved_no_smoothing_is_repeated_without(tmp_path):
     saved = Path(__file__).parents[1] / "fixtures/format-1/stopped-in-rl/settings.json"
-    assert smoothing_and_temperature(read_settings(saved)) == (0, 1)
+    assert smoothing(read_settings(saved)) == 0
     (tmp_path / "s.json").write_text('{"data": "photos", "rl_learning_rate": 0.001}')
-    assert smoothing_and_temperature(read_settings(tmp_path / "s.json")) == (0.1, 0.6)
+    assert smoothing(read_settings(tmp_path / "s.json")) == 0.1
 
 
 def test_a_small_set_gets_more_epochs():
