@@ -66,7 +66,7 @@ class Workload:
 
     @cached_property
     def decoder(self) -> PolicyDecoder:
-        """The default policy, trained just enough for its samples to have a caption's length."""
+        """A `policy` decoder, trained just enough for its samples to have a caption's length."""
         decoder = PolicyDecoder(len(self.vocabulary), self.batches[0].features.shape[1:])
         decoder.normalization.adapt(self.features)
         trainer = XETrainer(decoder)
