@@ -25,7 +25,11 @@ def _strategy(name: str) -> tf.distribute.Strategy:
 
 
 class Cluster:
-    """The devices of a run. Make it before any other TensorFlow op."""
+    """The devices of a run. Make it before any other TensorFlow op.
+
+    Workers meet only inside graphs. An eager reduction that loses a worker leaves a thread pool
+    open, which may print a traceback as Python exits.
+    """
 
     def __init__(self, strategy: str = "single") -> None:
         self.shard = worker_shard(strategy)
@@ -35,7 +39,11 @@ class Cluster:
     def wait(self) -> None:
         """Return once every worker has come this far."""
         if self.shard[1] > 1:
-            self.strategy.reduce("SUM", self.strategy.run(tf.ones, args=([1],)), axis=None).numpy()
+            self._count_replicas().numpy()
+
+    @tf.function(autograph=False)
+    def _count_replicas(self) -> tf.Tensor:
+        return self.strategy.reduce("SUM", self.strategy.run(tf.ones, args=([1],)), axis=None)
 
     def fit(
         self,
@@ -88,6 +96,10 @@ class Cluster:
             logs = self.strategy.run(trainer.train_step, args=(next(batches),))
             return self.strategy.reduce("MEAN", logs["loss"], axis=None)
 
+        @tf.function(autograph=False)
+        def results() -> dict[str, tf.Tensor]:
+            return {metric.name: metric.result() for metric in trainer.metrics}
+
         hooks = keras.callbacks.CallbackList(list(callbacks), model=trainer, steps=steps)
         trainer.stop_training = False
         for epoch in epochs:
@@ -95,6 +107,7 @@ class Cluster:
             hooks.on_epoch_begin(epoch)
             for number in range(steps):
                 hooks.on_train_batch_end(number, {"loss": float(step())})
-            hooks.on_epoch_end(epoch, trainer.get_metrics_result())
+            means = results()
+            hooks.on_epoch_end(epoch, {m.name: float(means[m.name]) for m in trainer.metrics})
             if trainer.stop_training:
                 break
