@@ -96,10 +96,7 @@ class Cluster:
             logs = self.strategy.run(trainer.train_step, args=(next(batches),))
             return self.strategy.reduce("MEAN", logs["loss"], axis=None)
 
-        @tf.function(autograph=False)
-        def results() -> dict[str, tf.Tensor]:
-            return {metric.name: metric.result() for metric in trainer.metrics}
-
+        results = tf.function(trainer.epoch_means, autograph=False)
         hooks = keras.callbacks.CallbackList(list(callbacks), model=trainer, steps=steps)
         trainer.stop_training = False
         for epoch in epochs:

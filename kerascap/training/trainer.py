@@ -51,4 +51,7 @@ class Trainer(keras.Model):
         for tracker in self.trackers:
             value = values[tracker.name]
             tracker.update_state(*(value if isinstance(value, tuple) else (value,)))
+        return self.epoch_means()
+
+    def epoch_means(self) -> Logs:
         return {tracker.name: tracker.result() for tracker in self.trackers}
