@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from kerascap.startup import start_tensorflow
+from kerascap._support.startup import start_tensorflow
 
 PARTS = ("steps", "fast-paths", "reward", "extraction", "scale")
 

@@ -15,9 +15,9 @@ from pathlib import Path
 
 from benchmarks.timing import race
 from kerascap.encoders.weights import weights_file
-from kerascap.evaluation import open_model
-from kerascap.manifest import QUANTIZATIONS
-from kerascap.model_folder import Description, find_model
+from kerascap.formats.manifest import QUANTIZATIONS
+from kerascap.formats.model_folder import Description, find_model
+from kerascap.inference.loading import open_model
 
 WARM_ROUNDS, COLD_ROUNDS, CALLS = 7, 2, 3
 _KERASCAP = [sys.executable, "-m", "kerascap_cli"]

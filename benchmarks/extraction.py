@@ -12,11 +12,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from kerascap.data.digests import file_digest
 from kerascap.data.images import load_image
 from kerascap.encoders import load_encoder
 from kerascap.features.cache import Cache
 from kerascap.features.extraction import fill
-from kerascap.features.fingerprints import fingerprint
 
 IMAGES = 100
 ROUNDS = 2
@@ -34,7 +34,7 @@ def run(encoder: str = "dinov2-small", images: Path | None = None) -> dict[str, 
         paths = sorted(Path(images).rglob("*.jpg"))[:IMAGES] if images else write_photos(folder)
         if not paths:
             raise SystemExit(f"{images}: holds no .jpg file")
-        paths = list({fingerprint(path): path for path in paths}.values())
+        paths = list({file_digest(path): path for path in paths}.values())
         pixels = np.stack([load_image(path, model.size) for path in paths])
         model.encode(pixels[:4])
         in_memory = extraction = 0.0
@@ -43,7 +43,7 @@ def run(encoder: str = "dinov2-small", images: Path | None = None) -> dict[str, 
             model.encode(pixels)
             between = time.perf_counter()
             cache = Cache(folder / f"cache-{n}", model.output_shape[1:])
-            fill(cache, model, {fingerprint(path): path for path in paths})
+            fill(cache, model, {file_digest(path): path for path in paths})
             in_memory = max(in_memory, len(paths) / (between - started))
             extraction = max(extraction, len(paths) / (time.perf_counter() - between))
     return {

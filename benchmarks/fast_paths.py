@@ -10,8 +10,8 @@ import tensorflow as tf
 from benchmarks.steps import over_batches, stepping
 from benchmarks.timing import race
 from benchmarks.workload import Workload
-from kerascap.decoders.layout import Padded
-from kerascap.decoders.softmax import word_log_probs
+from kerascap.layers.layout import Padded
+from kerascap.layers.softmax import word_log_probs
 from kerascap.search import sample_captions
 from kerascap.search.rollout import roll_out
 from kerascap.text import PAD
@@ -48,7 +48,7 @@ def run(work: Workload, rounds: int) -> dict[str, float]:
     contenders = {"XE": stepping(work, XETrainer(policy)), "SCST": stepping(work, scst)}
     patches: dict[str, Any] = {
         "padded": mock.patch.object(policy, "layout", Padded),
-        "autodiff": mock.patch("kerascap.decoders.prefix_tree.tree_lstm", _plain_tree_lstm),
+        "autodiff": mock.patch("kerascap.layers.prefix_tree.tree_lstm", _plain_tree_lstm),
     }
     for name, patch in patches.items():
         with patch:

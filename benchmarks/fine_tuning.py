@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from kerascap.data import CaptionSet, DataSource, checked_data
-from kerascap.evaluation import open_captioner
+from kerascap.inference.loading import open_captioner
 from kerascap.metrics import Scorer
 from kerascap.training import Settings, train
 

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.workload import WIDTH, made_up_captions
-from kerascap.training.run_folder import Run
+from kerascap.runs.run_folder import Run
 
 # With little arithmetic a step, any cost that grows with the data stands out the more.
 SMALL_DECODER = {"text_units": 16, "image_units": 16, "units": 16}

@@ -11,8 +11,8 @@ from benchmarks.tutorial import tutorial_steps
 from benchmarks.workload import Workload
 from kerascap.critics import ValueNetwork
 from kerascap.decoders import MergeDecoder
-from kerascap.decoders.network import CaptionNetwork
 from kerascap.features.batches import Batch
+from kerascap.layers.network import ImageTextNetwork
 from kerascap.search import greedy_search
 from kerascap.training import ActorCriticTrainer, FusedAdam, SCSTTrainer, XETrainer
 from kerascap.training.trainer import Trainer
@@ -28,7 +28,7 @@ def stepping(work: Workload, trainer: Trainer) -> Callable[[], object]:
     return over_batches(work, trainer.train_step)
 
 
-def forward_flops(network: CaptionNetwork, images: int, positions: float) -> float:
+def forward_flops(network: ImageTextNetwork, images: int, positions: float) -> float:
     """Two for each weight of a matrix product, each time that it is used."""
     flops = 0.0
     for name, weight in network.named_weights().items():
@@ -54,7 +54,7 @@ def run(work: Workload, rounds: int) -> dict[str, Any]:
         "policy, actor-critic": stepping(work, ActorCriticTrainer(policy, value, work.reward)),
     }
 
-    def flops(network: CaptionNetwork, captions: Callable[[Batch], tf.Tensor]) -> float:
+    def flops(network: ImageTextNetwork, captions: Callable[[Batch], tf.Tensor]) -> float:
         counts = [len(policy.teacher_force(b.features, captions(b))[0]) for b in work.batches]
         return forward_flops(network, len(work.batches[0].features), float(np.mean(counts)))
 

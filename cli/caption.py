@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
-from kerascap.console import plain, say
+from kerascap._support.console import plain, say
 from kerascap.errors import InputError
-from kerascap.model_folder import DEFAULT_MODEL
+from kerascap.formats.model_folder import DEFAULT_MODEL
 
 from .model_options import beam_option, encoder_weights_option, lookahead_option
 from .options import path_option
@@ -45,7 +45,8 @@ def caption(
     A file that cannot be read is reported and passed over, and the exit status is then 1.
     """
     from kerascap.data import find_images
-    from kerascap.evaluation import caption_files, open_model
+    from kerascap.inference.evaluation import caption_files
+    from kerascap.inference.loading import open_model
 
     if show and show == attention:
         raise click.UsageError("--show and --attention need two files.")
@@ -59,12 +60,12 @@ def caption(
 
         check_sheet(Path(show), files)
     if attention:
-        from kerascap.reports import spotlights
+        from kerascap.reports import attention as sheets
 
-        spotlights.check_spotlights(Path(attention), files)
+        sheets.check_attention_sheet(Path(attention), files)
     opened = open_model(model, encoder_weights)
     if attention:
-        spotlights.check_gaze(opened)
+        sheets.check_attention_maps(opened)
     captioned = []
     for path, found in caption_files(opened, files, opened.choose_search(beam, lookahead)):
         if isinstance(found, InputError):
@@ -80,6 +81,6 @@ def caption(
     if show:
         draw_sheet(Path(show), captioned)
     if attention and captioned:
-        spotlights.draw_spotlights(Path(attention), opened, captioned)
+        sheets.draw_attention_sheet(Path(attention), opened, captioned)
     if len(captioned) < len(files):
         raise SystemExit(1)

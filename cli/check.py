@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from kerascap.console import plain, say
+from kerascap._support.console import plain, say
 
 from .options import data_options, data_source
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from kerascap.metrics.settings import MAX_RESAMPLES, Bootstrap
+from kerascap.metrics.protocols import MAX_RESAMPLES, Bootstrap
 
 from .options import data_options
 from .output import print_comparison

@@ -34,10 +34,10 @@ def evaluate(model: str, data: str, **options: Any) -> None:
 
     MODEL is a model folder, a run, an export, or a shipped model's name.
     """
-    from kerascap import evaluation
+    from kerascap.inference import evaluation, open_model
 
     source = data_source(data, options)
-    opened = evaluation.open_model(model, options["encoder_weights"])
+    opened = open_model(model, options["encoder_weights"])
     search = opened.choose_search(options["beam"], options["lookahead"])
     report = evaluation.evaluate(
         opened,

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from kerascap.manifest import FORMATS, QUANTIZATIONS
+from kerascap.formats.manifest import FORMATS, QUANTIZATIONS
 
 from .model_options import beam_option, encoder_weights_option, lookahead_option
 

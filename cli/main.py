@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from kerascap import __version__
-from kerascap.console import plain
+from kerascap._support.console import plain
 from kerascap.errors import InputError
 
 COMMANDS = (

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from kerascap.decoding import MAX_BEAM
+from kerascap.formats.search import MAX_BEAM
 
 from .options import path_option
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from kerascap.console import plain
+from kerascap._support.console import plain
 
 LABELS = {
     "bleu1": "BLEU-1",

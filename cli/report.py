@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from kerascap.data import SPLITS
-from kerascap.metrics.settings import ALL
+from kerascap.metrics.protocols import ALL
 
 from .model_options import beam_option, encoder_weights_option
 from .options import data_options
@@ -40,9 +40,9 @@ def report(
 
     Each run is captioned on the data that it was trained with, unless the options name other data.
     """
-    from kerascap.console import plain
+    from kerascap._support.console import plain
     from kerascap.reports.page import write_report
-    from kerascap.reports.subjects import Request
+    from kerascap.reports.runs import Request
 
     given = {name: value for name, value in data.items() if value is not None}
     request = Request(given, split, beam, encoder_weights)

@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from kerascap.reports.rows import ENCODER, RL_EPOCHS
-from kerascap.training.settings import CRITIC_EPOCHS
+from kerascap.runs.settings import CRITIC_EPOCHS
+from kerascap.study.experiments import ENCODER, RL_EPOCHS
 
 from .model_options import encoder_weights_option
 from .options import data_options, path_option
@@ -36,9 +36,9 @@ def reproduce(out: str, seeds: int, **flags: Any) -> None:
 
     Run the same command again to go on after an interruption, or to add seeds.
     """
-    from kerascap.reports.study import Study
-    from kerascap.training.settings import Settings
-    from kerascap.training.settings_file import changed
+    from kerascap.runs.settings import Settings
+    from kerascap.runs.settings_file import changed
+    from kerascap.study.reproduce import Study
 
     settings = changed(Settings(), {k: v for k, v in flags.items() if v is not None})
     click.echo(Study(settings, Path(out), seeds).run(), nl=False)

@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
-from kerascap.console import say, warn
+from kerascap._support.console import say, warn
 from kerascap.data import SPLITS, CaptionSet
-from kerascap.metrics.settings import ALL, PROTOCOLS
+from kerascap.metrics.protocols import ALL, PROTOCOLS
 
 from .options import data_options, data_source
 from .output import print_scores

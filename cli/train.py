@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
-from kerascap.decoding import Search
-from kerascap.training.settings import (
+from kerascap.formats.search import Search
+from kerascap.runs.settings import (
     BASELINES,
     CHOICES,
     DEFAULT_DECODER,
@@ -103,7 +103,7 @@ def train(out: str | None, resume: bool, config: str | None, **flags: Any) -> No
     DATA is a folder or a caption file. `flickr8k` downloads that set; `demo`, the default, is
     built-in scenes of coloured shapes.
     """
-    from kerascap.training.command import train_command
+    from kerascap.runs.command import train_command
 
     given = {name: value for name, value in flags.items() if value is not None}
     train_command(given, Path(out) if out else None, resume, Path(config) if config else None)

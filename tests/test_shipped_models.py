@@ -7,9 +7,9 @@ from PIL import Image
 
 from kerascap import Captioner
 from kerascap.data import load_data
+from kerascap.formats.model_folder import DEFAULT_MODEL, Description, shipped_models
 from kerascap.metrics import Scorer
-from kerascap.model_folder import DEFAULT_MODEL, Description, shipped_models
-from kerascap.training.settings_file import read_settings
+from kerascap.runs.settings_file import read_settings
 
 SHIPPED = shipped_models()
 

@@ -9,7 +9,7 @@ import pytest
 
 from kerascap import Captioner
 from kerascap.data import DataSource
-from kerascap.lite import LiteCaptioner
+from kerascap.inference.lite import LiteCaptioner
 from kerascap.training import Settings, train
 
 FIXTURES = Path(__file__).parent / "fixtures"

@@ -12,11 +12,11 @@ from PIL import ExifTags, Image, ImageCms
 from kerascap import Captioner
 from kerascap.data import load_image, sample_scenes
 from kerascap.data.images import MAX_PIXELS
-from kerascap.decoding import Search
 from kerascap.export import export_tflite
-from kerascap.lite import LiteCaptioner
-from kerascap.lite_search import beam_search
-from kerascap.manifest import FORMAT_VERSION, MANIFEST
+from kerascap.formats.manifest import FORMAT_VERSION, MANIFEST
+from kerascap.formats.search import Search
+from kerascap.inference.lite import LiteCaptioner
+from kerascap.inference.lite_search import beam_search
 from tests.web_page import SCREEN, phone, what_is_missing
 
 pytestmark = pytest.mark.skipif(bool(what_is_missing()), reason=str(what_is_missing()))

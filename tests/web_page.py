@@ -17,10 +17,10 @@ import click
 from selenium import webdriver
 from selenium.webdriver.support.wait import WebDriverWait
 
-from kerascap.console import plain
+from kerascap._support.console import plain
 from kerascap.data import find_images
-from kerascap.decoding import Caption
-from kerascap.lite import LiteCaptioner
+from kerascap.formats.search import Caption
+from kerascap.inference.lite import LiteCaptioner
 
 FOLDER = Path(__file__).parents[1] / "examples" / "web"
 SCREEN = {"width": 390, "height": 664}

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import keras
 import tensorflow as tf
 
-from kerascap.decoders.lstm import CaptionLSTM
-from kerascap.decoders.network import CaptionNetwork, WordEmbedding, dense
-from kerascap.decoders.tokens import caption_mask
+from kerascap.layers.lstm import CaptionLSTM
+from kerascap.layers.network import ImageTextNetwork, WordEmbedding, dense
+from kerascap.layers.tokens import caption_mask
 
 
 @keras.saving.register_keras_serializable("kerascap")
-class JointEmbedding(CaptionNetwork):
+class JointEmbedding(ImageTextNetwork):
     """A linear map of the image, and the mean over a caption of its words and LSTM states."""
 
     def __init__(

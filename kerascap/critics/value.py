@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 import keras
 import tensorflow as tf
 
-from kerascap.decoders.lstm import CaptionLSTM
-from kerascap.decoders.network import CaptionNetwork, Tensors, WordEmbedding, dense
-from kerascap.decoders.tokens import caption_mask, with_start
+from kerascap.layers.lstm import CaptionLSTM
+from kerascap.layers.network import ImageTextNetwork, Tensors, WordEmbedding, dense
+from kerascap.layers.tokens import caption_mask, with_start
 
 
 @keras.saving.register_keras_serializable("kerascap")
-class ValueNetwork(CaptionNetwork):
+class ValueNetwork(ImageTextNetwork):
     """The image and its own LSTM over the words, then an MLP to a scalar.
 
     v(s) estimates the whole caption's reward, in a finished state too, so that ended and open

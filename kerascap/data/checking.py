@@ -7,16 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from kerascap.console import say, warn
+from kerascap._support.console import say, warn
+from kerascap._support.paths import user_path
 from kerascap.data.caption_set import SPLITS, CaptionSet, Example
+from kerascap.data.digests import image_digests
 from kerascap.data.folders import image_stem
 from kerascap.data.images import ImageError
 from kerascap.data.loading import finished, read_data, without, without_missing
 from kerascap.data.readers.rows import clean_name
 from kerascap.data.source import DataSource
-from kerascap.data.verification import verify_images
 from kerascap.errors import InputError
-from kerascap.paths import user_path
 
 _PROBLEMS_SHOWN = 3
 _SMALL_SPLIT = 20
@@ -54,7 +54,7 @@ def verified_data(source: DataSource, splits: Iterable[str] | None = None) -> Ca
 
 def _with_sound_images(data: CaptionSet, splits: tuple[str, ...]) -> CaptionSet:
     examples = [example for example in data.examples if example.split in splits]
-    outcomes = verify_images([example.path for example in examples])
+    outcomes = image_digests([example.path for example in examples], decode=True)
     causes, copies = {}, []
     first_seen: dict[bytes, Example] = {}
     for example, outcome in zip(examples, outcomes, strict=True):

@@ -11,9 +11,9 @@ from pathlib import Path
 import pooch
 from filelock import FileLock
 
-from kerascap.console import progress, say
+from kerascap._support.console import progress, say
+from kerascap._support.storage import cache_folder, staged
 from kerascap.errors import InputError
-from kerascap.storage import cache_folder, staged
 
 URL = "https://github.com/jbrownlee/Datasets/releases/download/Flickr8k"
 MIRROR_VARIABLE = "KERASCAP_FLICKR8K_URL"

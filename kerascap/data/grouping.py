@@ -12,8 +12,8 @@ from kerascap.data.caption_set import SPLITS, CaptionSet, Example, Problem
 from kerascap.data.folders import ImageFinder, folded, image_stem
 from kerascap.data.readers.rows import Reading, Row, clean_name
 from kerascap.data.splits import split_named, splits_from_folders
+from kerascap.text.tokenizer import MAX_CAPTION_CHARACTERS
 
-MAX_CAPTION_CHARACTERS = 2000
 _BLANKS = {"", "n/a", "#n/a", "nan", "null", "#name?", "#ref!", "#value!"}
 _ONLY_PUNCTUATION = re.compile(r"[ -/:-@\[-`{-~\u2000-\u206f。、]*")
 _CONTROLS = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x1f\x7f-\x9f]")

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from kerascap._support.paths import user_path
 from kerascap.data.caption_set import SPLITS, CaptionSet, Example
 from kerascap.data.download import flickr8k_folder
 from kerascap.data.folders import ImageFinder, is_file
@@ -17,7 +18,6 @@ from kerascap.data.scenes import demo_folder
 from kerascap.data.source import DEMO, DataSource
 from kerascap.data.splits import draw_splits, fill_splits
 from kerascap.errors import InputError
-from kerascap.paths import user_path
 
 # Such a folder lies beside the images, not above them.
 _TEXT_FOLDER = re.compile(r"(.*[\W_])?(annotation|caption|label|text|metadata)s?", re.IGNORECASE)

@@ -9,8 +9,8 @@ import numpy as np
 from filelock import FileLock
 from PIL import Image, ImageDraw
 
+from kerascap._support.storage import cache_folder, staged
 from kerascap.errors import InputError
-from kerascap.storage import cache_folder, staged
 
 SIZE = 64
 CAPTIONS_EACH = 5

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from kerascap.paths import user_path
+from kerascap._support.paths import user_path
 
 DEMO, FLICKR8K = "demo", "flickr8k"
 

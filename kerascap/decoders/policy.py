@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import keras
 import tensorflow as tf
 
-from kerascap.decoders.decoder import Decoder
-from kerascap.decoders.layout import Layout
-from kerascap.decoders.lstm import CaptionLSTM
-from kerascap.decoders.network import Tensors, WordEmbedding, dense
+from kerascap.layers.decoder import Decoder
+from kerascap.layers.layout import Layout
+from kerascap.layers.lstm import CaptionLSTM
+from kerascap.layers.network import Tensors, WordEmbedding, dense
 
 
 @keras.saving.register_keras_serializable("kerascap")

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 import keras
 import tensorflow as tf
 
-from kerascap.decoders.grid import GridDecoder, attend, attend_by_row, attend_to_images, normed
-from kerascap.decoders.layout import Layout
-from kerascap.decoders.network import Tensors, WordEmbedding, dense
+from kerascap.layers.grid import GridDecoder, attend, attend_by_row, attend_to_images, normed
+from kerascap.layers.layout import Layout
+from kerascap.layers.network import Tensors, WordEmbedding, dense
 
 _POSITIONS = 64  # later words share the last one
 _UNSEEN = -1e4  # finite in float16

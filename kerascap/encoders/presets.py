@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from kerascap.errors import InputError
 
 MAX_GRID = 16
-NORMALIZATIONS = ("standard", "unit")
 REVISION_DIGITS = 16
 
 _Channels = tuple[float, float, float]

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pooch
 
-from kerascap.console import console, say
+from kerascap._support.console import console, say
+from kerascap._support.storage import cache_folder
 from kerascap.encoders.presets import REVISION_DIGITS, Checkpoint, find_preset
 from kerascap.errors import InputError
-from kerascap.storage import cache_folder
 
 
 def encoder_revision(name: str, weights: Path | None = None) -> str:

@@ -1,19 +1,8 @@
-"""SavedModel and TFLite exports. TensorFlow is imported only when one is made or loaded."""
+"""SavedModel and TFLite exports. TensorFlow is imported only when one is made."""
 
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from kerascap.lazy import lazy_names
+from kerascap._aliases import with_released_names
 
-if TYPE_CHECKING:
-    from kerascap.export.saved_model import export_saved_model
-    from kerascap.export.session import SavedModelCaptioner
-    from kerascap.export.tflite import export_tflite
-
-__all__ = ["SavedModelCaptioner", "export_saved_model", "export_tflite"]
-
-_, __getattr__ = lazy_names(
-    __name__,
-    saved_model=["export_saved_model"],
-    session=["SavedModelCaptioner"],
-    tflite=["export_tflite"],
-)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__, __all__ = with_released_names(__name__, __all__, __getattr__)

@@ -8,11 +8,11 @@ import numpy as np
 import tensorflow as tf
 from PIL import Image
 
-from kerascap.captioner import Captioner
-from kerascap.console import say
+from kerascap._support.console import say
 from kerascap.data import load_image, sample_scenes
 from kerascap.decoders import caption_mask
 from kerascap.errors import InputError
+from kerascap.inference.captioner import Captioner
 from kerascap.search import greedy_search
 from kerascap.text import END, UNKNOWN
 
@@ -23,7 +23,7 @@ _IMAGES, _PICTURE, _GRAIN = 3, (300, 200), 25
 
 
 @dataclass(frozen=True)
-class Trial:
+class KerasOutputs:
     """Attributes:
     images: PNG files, none of the encoder's size.
     tokens: Keras's greedy captions, [images, time].

@@ -3,12 +3,12 @@
 import shlex
 from pathlib import Path
 
-from kerascap.console import say
-from kerascap.decoding import Search
+from kerascap._support.console import say
+from kerascap._support.paths import user_path
 from kerascap.errors import InputError
-from kerascap.evaluation import open_captioner
 from kerascap.export.targets import check_saved_model_target, check_tflite_target
-from kerascap.paths import user_path
+from kerascap.formats.search import Search
+from kerascap.inference.loading import open_captioner
 
 
 def export_command(

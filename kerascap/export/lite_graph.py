@@ -7,8 +7,8 @@ needs to know nothing of either and cannot swap two parts.
 import keras
 import tensorflow as tf
 
-from kerascap.captioner import Captioner
-from kerascap.decoders.network import Tensors
+from kerascap.inference.captioner import Captioner
+from kerascap.layers.network import Tensors
 from kerascap.search.step import without_empty_caption
 from kerascap.text import END, START
 

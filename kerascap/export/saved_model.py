@@ -3,18 +3,18 @@
 import shutil
 from pathlib import Path
 
-from kerascap.captioner import Captioner
-from kerascap.console import say
-from kerascap.decoding import Search
-from kerascap.export.agreement import Trial, disagreement
-from kerascap.export.scratch import written_aside
+from kerascap._support.console import say
+from kerascap._support.paths import user_path
+from kerascap._support.storage import staged
+from kerascap.export.agreement import KerasOutputs, disagreement
+from kerascap.export.scratch import temporary_saved_model
 from kerascap.export.serving_files import write_serving_files
 from kerascap.export.serving_graph import serving_archive
-from kerascap.export.session import SavedModelCaptioner
 from kerascap.export.targets import check_saved_model_target, warn_of_numbered_base
-from kerascap.manifest import EXTRAS, MANIFEST, Manifest, versions
-from kerascap.paths import user_path
-from kerascap.storage import staged
+from kerascap.formats.manifest import EXTRAS, MANIFEST, Manifest, versions
+from kerascap.formats.search import Search
+from kerascap.inference.captioner import Captioner
+from kerascap.inference.saved_model import SavedModelCaptioner
 
 _SCORE_TOLERANCE = 0.05
 
@@ -24,20 +24,22 @@ def export_saved_model(model: Captioner, out: str | Path, search: Search | None 
     out, search = user_path(out), search or model.search
     check_saved_model_target(out)
     warn_of_numbered_base(out)
-    trial = Trial.of(model, search.max_length, rounded=True)
+    expected = KerasOutputs.of(model, search.max_length, rounded=True)
     manifest = Manifest.of(model, "none", search)
     say("Writing the SavedModel")
-    with written_aside(serving_archive(model, search)) as version:
-        write_serving_files(version, trial.images[0])
+    with temporary_saved_model(serving_archive(model, search)) as version:
+        write_serving_files(version, expected.images[0])
         (version / EXTRAS / MANIFEST).write_text(manifest.to_json(), encoding="utf-8")
-        _check(SavedModelCaptioner(version), model, trial)
+        _check(SavedModelCaptioner(version), model, expected)
         return _published(version, out)
 
 
-def _check(served: SavedModelCaptioner, model: Captioner, trial: Trial) -> None:
-    trial.check_logits(served.logits(trial.images, trial.tokens), "savedmodel")
+def _check(served: SavedModelCaptioner, model: Captioner, expected: KerasOutputs) -> None:
+    expected.check_logits(served.logits(expected.images, expected.tokens), "savedmodel")
     pairs = zip(
-        served.describe(trial.images), model.describe(trial.images, served.search), strict=True
+        served.describe(expected.images),
+        model.describe(expected.images, served.search),
+        strict=True,
     )
     same = [a.text == b.text and abs(a.score - b.score) < _SCORE_TOLERANCE for a, b in pairs]
     if sum(same) < len(same) - 1:  # one may fall on a tie between two beams

@@ -8,12 +8,12 @@ from pathlib import Path
 import keras
 import tensorflow as tf
 
+from kerascap._support.startup import silenced
 from kerascap.errors import InputError
-from kerascap.startup import silenced
 
 
 @contextmanager
-def written_aside(archive: keras.export.ExportArchive) -> Iterator[Path]:
+def temporary_saved_model(archive: keras.export.ExportArchive) -> Iterator[Path]:
     """Gives the archive as a SavedModel, whose parent folder is removed afterwards."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         try:

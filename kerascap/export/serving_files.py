@@ -6,7 +6,7 @@ from pathlib import Path
 import tensorflow as tf
 from PIL import Image
 
-from kerascap.manifest import EXTRAS
+from kerascap.formats.manifest import EXTRAS
 
 WARMUP, BATCHING = f"{EXTRAS}/tf_serving_warmup_requests", "batching_params.pbtxt"
 

@@ -3,11 +3,11 @@
 import keras
 import tensorflow as tf
 
-from kerascap.captioner import Captioner
-from kerascap.decoders.network import Tensors
-from kerascap.decoders.tokens import with_start
-from kerascap.decoding import Search
-from kerascap.export.pixels import decode_images
+from kerascap.export.image_ops.decode import decode_images
+from kerascap.formats.search import Search
+from kerascap.inference.captioner import Captioner
+from kerascap.layers.network import Tensors
+from kerascap.layers.tokens import with_start
 
 
 def serving_archive(model: Captioner, search: Search) -> keras.export.ExportArchive:

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from kerascap.console import warn
+from kerascap._support.console import warn
+from kerascap._support.storage import check_writable
 from kerascap.errors import InputError
-from kerascap.manifest import GRAPH, MANIFEST, appended, is_tflite, versions
-from kerascap.model_folder import DESCRIPTION, RUN_STATE, VOCABULARY
-from kerascap.storage import check_writable
+from kerascap.formats.manifest import GRAPH, MANIFEST, appended, is_tflite, versions
+from kerascap.formats.model_folder import DESCRIPTION, RUN_STATE, VOCABULARY
 
 
 def check_saved_model_target(base: Path) -> None:

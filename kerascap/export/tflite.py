@@ -9,20 +9,20 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from kerascap.captioner import Captioner
-from kerascap.console import say
-from kerascap.decoding import Search
+from kerascap._support.console import say
+from kerascap._support.paths import user_path
+from kerascap._support.startup import silenced
+from kerascap._support.storage import staged, write_text
 from kerascap.errors import InputError
-from kerascap.export.agreement import Trial, disagreement
+from kerascap.export.agreement import KerasOutputs, disagreement
 from kerascap.export.lite_graph import lite_archive
-from kerascap.export.scratch import written_aside
+from kerascap.export.scratch import temporary_saved_model
 from kerascap.export.targets import check_tflite_target, check_vocabulary_target
-from kerascap.lite import LiteCaptioner, refuse_lookahead
-from kerascap.manifest import MANIFEST, QUANTIZATIONS, Manifest
-from kerascap.model_folder import VOCABULARY
-from kerascap.paths import user_path
-from kerascap.startup import silenced
-from kerascap.storage import staged, write_text
+from kerascap.formats.manifest import MANIFEST, QUANTIZATIONS, Manifest
+from kerascap.formats.model_folder import VOCABULARY
+from kerascap.formats.search import Search
+from kerascap.inference.captioner import Captioner
+from kerascap.inference.lite import LiteCaptioner, refuse_lookahead
 from kerascap.text import END
 
 _SIGNATURES = ["caption", "encode", "step"]
@@ -32,7 +32,7 @@ _TIE = 1e-3  # logits this close may come out in either order
 def export_tflite(
     model: Captioner, out: str | Path, quantize: str = "none", search: Search | None = None
 ) -> Path:
-    """Write `out` and, beside it, vocab.txt. `search` is what `kerascap.lite` runs by default."""
+    """Write `out` and, beside it, vocab.txt. `search` is what `LiteCaptioner` runs by default."""
     out, search = user_path(out), search or model.search
     if quantize not in QUANTIZATIONS:
         raise InputError(f"--quantize is one of {', '.join(QUANTIZATIONS)}, not {quantize!r}.")
@@ -40,9 +40,9 @@ def export_tflite(
     vocabulary = model.vocabulary.as_text()
     check_tflite_target(out)
     check_vocabulary_target(out, vocabulary.encode())
-    trial = Trial.of(model, search.max_length, rounded=False)
+    expected = KerasOutputs.of(model, search.max_length, rounded=False)
     say("Converting to TFLite")
-    with written_aside(lite_archive(model, search.max_length)) as graph:
+    with temporary_saved_model(lite_archive(model, search.max_length)) as graph:
         content, file = _converted(graph, quantize), graph.with_name("model.tflite")
         manifest = replace(Manifest.of(model, quantize, search), crc32=zlib.crc32(content))
         file.write_bytes(content)
@@ -50,7 +50,7 @@ def export_tflite(
             # A bare ZipInfo is stored, not deflated, and has a fixed date.
             archive.writestr(zipfile.ZipInfo(VOCABULARY), vocabulary)
             archive.writestr(zipfile.ZipInfo(MANIFEST), manifest.to_json())
-        _check(LiteCaptioner(file), trial)
+        _check(LiteCaptioner(file), expected)
         with staged(out) as draft:
             shutil.copyfile(file, draft)
             write_text(out.with_name(VOCABULARY), vocabulary)
@@ -68,11 +68,11 @@ def _converted(graph: Path, quantize: str) -> bytes:
         return converter.convert()
 
 
-def _check(lite: LiteCaptioner, trial: Trial) -> None:
+def _check(lite: LiteCaptioner, expected: KerasOutputs) -> None:
     """`encode` and `step` against Keras; then `caption`, which has its own copy, against them."""
-    pairs = zip(trial.images, trial.tokens.tolist(), strict=True)
-    trial.check_logits(np.stack([lite.logits(*pair) for pair in pairs]), lite.manifest.quantize)
-    for image in trial.images:
+    pairs = zip(expected.images, expected.tokens.tolist(), strict=True)
+    expected.check_logits(np.stack([lite.logits(*pair) for pair in pairs]), lite.manifest.quantize)
+    for image in expected.images:
         tokens = np.trim_zeros(lite.greedy_tokens(image), "b")
         logits = lite.logits(image, tokens.tolist())
         logits[0, END] = -np.inf

@@ -2,6 +2,6 @@
 
 from kerascap.features.extraction import extract_features
 from kerascap.features.precomputed import read_features
-from kerascap.features.rows import Features
+from kerascap.features.table import Features
 
 __all__ = ["Features", "extract_features", "read_features"]

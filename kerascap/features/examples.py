@@ -7,7 +7,7 @@ from kerascap.data import Example
 from kerascap.encoders import encoder_revision, find_preset
 from kerascap.errors import InputError
 from kerascap.features import Features, extract_features, read_features
-from kerascap.model_folder import EncoderSpec
+from kerascap.formats.model_folder import EncoderSpec
 
 
 def example_features(

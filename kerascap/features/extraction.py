@@ -13,13 +13,13 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from kerascap import encoders
-from kerascap.console import duration, progress, say
+from kerascap._support.console import duration, progress, say
+from kerascap._support.storage import cache_folder
+from kerascap.data.digests import file_digest, image_digests
 from kerascap.data.images import load_image
 from kerascap.errors import InputError
 from kerascap.features.cache import Cache
-from kerascap.features.fingerprints import fingerprint, fingerprints
-from kerascap.features.rows import Features
-from kerascap.storage import cache_folder
+from kerascap.features.table import Features
 
 if TYPE_CHECKING:
     from kerascap.encoders import Encoder
@@ -50,7 +50,7 @@ def extract_features(
     name = f"{encoder}-{encoders.encoder_revision(encoder, weights)}-grid{grid}-v{_VERSION}"
     folder = cache_folder() / "features" / name
     with _cache_errors():
-        keys = fingerprints(paths)
+        keys = _digests(paths)
         cache = Cache(folder, shape)
         files = dict(zip(keys, paths, strict=True))
         order = _share_first(list(files), index, count)
@@ -61,6 +61,15 @@ def extract_features(
                 # A second run on the same images starts from the far end, to meet the first.
                 fill(cache, model, {key: files[key] for key in missing[:: 1 if alone else -1]})
         return Features(cache.table(), cache.positions(keys))
+
+
+def _digests(paths: Sequence[str | Path]) -> list[bytes]:
+    keys = []
+    for outcome in image_digests(paths):
+        if isinstance(outcome, InputError):
+            raise outcome
+        keys.append(outcome)
+    return keys
 
 
 def fill(cache: Cache, encoder: "Encoder", files: dict[bytes, str | Path]) -> None:
@@ -89,7 +98,7 @@ def _load_ahead(
 
     def load(key: bytes) -> np.ndarray:
         image = load_image(files[key], size)
-        if fingerprint(files[key]) != key:
+        if file_digest(files[key]) != key:
             raise InputError(f"{files[key]}: changed while it was being read. Run this again.")
         return image
 

@@ -15,10 +15,10 @@ from typing import IO
 import numpy as np
 from numpy.lib import format as npy
 
+from kerascap._support.storage import cache_folder
 from kerascap.encoders.presets import find_preset
 from kerascap.errors import InputError
-from kerascap.features.rows import Features
-from kerascap.storage import cache_folder
+from kerascap.features.table import Features
 
 _BLOCK_BYTES = 1 << 22
 _HOW = "Write it with numpy.savez(file, names=np.array(file_names, dtype=str), features=array)."

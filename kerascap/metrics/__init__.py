@@ -1,29 +1,5 @@
 """BLEU, ROUGE-L and CIDEr-D as pycocoevalcap computes them, without Java or TensorFlow."""
 
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from kerascap.lazy import lazy_names
-from kerascap.metrics.settings import METRICS, PROTOCOLS, Bootstrap
-
-if TYPE_CHECKING:
-    from kerascap.metrics.report import compare_report, score_report
-    from kerascap.metrics.results import read_results, write_results
-    from kerascap.metrics.scorer import Scorer
-
-__all__ = [
-    "METRICS",
-    "PROTOCOLS",
-    "Bootstrap",
-    "Scorer",
-    "compare_report",
-    "read_results",
-    "score_report",
-    "write_results",
-]
-
-_, __getattr__ = lazy_names(
-    __name__,
-    scorer=["Scorer"],
-    report=["compare_report", "score_report"],
-    results=["read_results", "write_results"],
-)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

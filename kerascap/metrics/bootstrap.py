@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kerascap.metrics.settings import Bootstrap
+from kerascap.metrics.protocols import Bootstrap
 
 
 def resampled_means(rows: np.ndarray, settings: Bootstrap) -> np.ndarray:

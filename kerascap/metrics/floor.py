@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from math import ceil
 
+from kerascap.metrics.protocols import METRICS
 from kerascap.metrics.scorer import Scorer
-from kerascap.metrics.settings import METRICS
 
 _IMAGES = 1000
 _SHORTLIST = 12

@@ -4,15 +4,14 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from kerascap import __version__
-from kerascap.console import warn
-from kerascap.data import CaptionSet
+from kerascap._support.console import warn
+from kerascap._support.version import __version__
 from kerascap.metrics.floor import constant_caption
 from kerascap.metrics.meteor import MeteorUnavailable
 from kerascap.metrics.meteor import meteor as official_meteor
-from kerascap.metrics.results import examples_of
+from kerascap.metrics.protocols import METRICS, Bootstrap
+from kerascap.metrics.references import References, examples_of
 from kerascap.metrics.scorer import Runs, Scorer
-from kerascap.metrics.settings import METRICS, Bootstrap
 
 FEW_IMAGES = 30
 
@@ -24,7 +23,7 @@ def signature(protocol: str, split: str, search: str) -> str:
 
 def score_report(
     captions: Sequence[str],
-    data: CaptionSet,
+    data: References,
     split: str,
     protocol: str = "coco",
     search: str = "unknown",
@@ -53,7 +52,7 @@ def score_report(
 def compare_report(
     a: Runs,
     b: Runs,
-    data: CaptionSet,
+    data: References,
     split: str,
     protocol: str = "coco",
     bootstrap: Bootstrap | None = None,
@@ -68,7 +67,7 @@ def compare_report(
     }
 
 
-def _floor(scorer: Scorer, data: CaptionSet) -> dict[str, Any] | None:
+def _floor(scorer: Scorer, data: References) -> dict[str, Any] | None:
     training = [example.captions for example in data.examples if example.split == "train"]
     if not training:
         return None

@@ -8,21 +8,19 @@ from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from kerascap.data import CaptionSet, Example
-from kerascap.data.grouping import MAX_CAPTION_CHARACTERS
+from kerascap._support.storage import write_text
 from kerascap.errors import InputError
-from kerascap.metrics.settings import ALL
-from kerascap.storage import write_text
+from kerascap.metrics.protocols import ALL
+from kerascap.metrics.references import CaptionedImage, References, examples_of
+from kerascap.text.tokenizer import MAX_CAPTION_CHARACTERS
 
 _DEEPEST = 64  # folders in an image's name
 _FORMAT = 'A results file is a JSON list such as [{"image_id": "dog.jpg", "caption": "a dog"}].'
 
 
-def examples_of(data: CaptionSet, split: str) -> Sequence[Example]:
-    return data.examples if split == ALL else data.split(split)
-
-
-def write_results(path: str | Path, examples: Sequence[Example], captions: Sequence[str]) -> None:
+def write_results(
+    path: str | Path, examples: Sequence[CaptionedImage], captions: Sequence[str]
+) -> None:
     """One entry a line, in ASCII: pycocotools opens the file in the system's own encoding."""
     entries = (
         json.dumps({"image_id": example.id, "caption": caption})
@@ -43,11 +41,11 @@ def check_replaceable(path: Path) -> None:
     tempfile.TemporaryFile(dir=path.parent).close()
 
 
-def read_results(path: str | Path, data: CaptionSet, split: str = "test") -> list[str]:
+def read_results(path: str | Path, data: References, split: str = "test") -> list[str]:
     """The file's captions in the order of `data.split(split)`, which it must cover exactly."""
     examples = examples_of(data, split)
     index = _Index(data.examples)
-    found: dict[Example, tuple[int, str]] = {}
+    found: dict[CaptionedImage, tuple[int, str]] = {}
     for number, entry in enumerate(_entries(Path(path)), 1):
         where = f"{path}, entry {number}"
         image_id, caption = _fields(entry, where)
@@ -110,8 +108,8 @@ def _fields(entry: Any, where: str) -> tuple[int | str, str]:
 class _Index:
     """Finds an image by its id, else its name, else its name without the folder or extension."""
 
-    def __init__(self, examples: Sequence[Example]) -> None:
-        self._tables: list[dict[str, list[Example]]] = [defaultdict(list) for _ in range(4)]
+    def __init__(self, examples: Sequence[CaptionedImage]) -> None:
+        self._tables: list[dict[str, list[CaptionedImage]]] = [defaultdict(list) for _ in range(4)]
         for example in examples:
             name = _path(example.name)
             keys = (_path(example.id), name, name.name, name.stem)
@@ -119,7 +117,7 @@ class _Index:
                 table[str(key)].append(example)
         self._sample = examples[0]
 
-    def find(self, image_id: int | str, split: str, where: str) -> Example:
+    def find(self, image_id: int | str, split: str, where: str) -> CaptionedImage:
         parts = _path(image_id).parts[-_DEEPEST:]
         keys = [
             str(PurePosixPath(*parts[start:])) for start in range(len(parts))

@@ -11,8 +11,8 @@ from kerascap.metrics.bootstrap import interval, p_value, resampled_means
 from kerascap.metrics.cider import Cider
 from kerascap.metrics.endings import dangles
 from kerascap.metrics.ngrams import Sentences
+from kerascap.metrics.protocols import METRICS, PROTOCOLS, Bootstrap
 from kerascap.metrics.rouge import rouge_l
-from kerascap.metrics.settings import METRICS, PROTOCOLS, Bootstrap
 from kerascap.metrics.tutorial import tutorial_words
 from kerascap.text import tokenize
 

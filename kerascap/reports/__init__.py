@@ -1,1 +1,1 @@
-"""The HTML report, sheets of captioned photos, and the reproduction study."""
+"""The HTML report, and contact sheets of captioned photos."""

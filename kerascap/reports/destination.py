@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from kerascap._support.storage import check_writable
 from kerascap.errors import InputError
-from kerascap.storage import check_writable
 
 
 def check_destination(path: Path, option: str, kind: str, ours: Callable[[Path], bool]) -> None:

@@ -10,8 +10,8 @@ from PIL import Image, ImageOps
 
 from kerascap.data import Example
 from kerascap.errors import InputError
-from kerascap.reports.findings import Findings, Group, Scored
-from kerascap.reports.spotlights import spotlight
+from kerascap.reports.attention import overlay
+from kerascap.reports.evaluations import Group, RunEvaluation, Scored
 from kerascap.reports.thumbnails import thumbnail
 
 ENTRIES = 6
@@ -20,12 +20,12 @@ _BOX, _WORD_BOX, _QUALITY = (400, 300), (96, 96), 78
 
 @dataclass(frozen=True)
 class Line:
-    """One model's caption of an image. `looks` has each word with a JPEG of where it looked."""
+    """One model's caption of an image. `overlays` has each word with a JPEG of where it looked."""
 
     label: str
     text: str
     cider: float
-    looks: tuple[tuple[str, bytes], ...] = ()
+    overlays: tuple[tuple[str, bytes], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Gallery:
     entries: list[Entry]
 
 
-def run_galleries(run: Findings) -> list[Gallery]:
+def run_galleries(run: RunEvaluation) -> list[Gallery]:
     """The best and worst images of the run's latest model, and those that RL changed most."""
     if not run.models:
         return []
@@ -74,7 +74,7 @@ def group_gallery(group: Group) -> Gallery | None:
     images = _differing(np.argsort(-spread, kind="stable").tolist(), kept)[:ENTRIES]
     if not images:
         return None
-    models = [(run.subject.name, run.kept) for run in group.runs]
+    models = [(run.reported.name, run.kept) for run in group.runs]
     entries = _entries(group.runs[0].examples, models, images)
     return Gallery("Where the runs differ most", "The widest gaps in CIDEr.", entries)
 
@@ -96,7 +96,7 @@ def _entries(
     for image in images:
         example, photo = examples[image], _photo(examples[image].path)
         lines = tuple(
-            Line(label, m.captions[image], float(m.ciders[image]), _looks(photo, m, image))
+            Line(label, m.captions[image], float(m.ciders[image]), _overlays(photo, m, image))
             for label, m in models
         )
         entries.append(
@@ -105,11 +105,13 @@ def _entries(
     return entries
 
 
-def _looks(photo: Image.Image | None, model: Scored, image: int) -> tuple[tuple[str, bytes], ...]:
-    if not (photo and model.glances):
+def _overlays(
+    photo: Image.Image | None, model: Scored, image: int
+) -> tuple[tuple[str, bytes], ...]:
+    if not (photo and model.maps):
         return ()
     small = ImageOps.contain(photo, _WORD_BOX)
-    return tuple((word, _jpeg(spotlight(small, cells))) for word, cells in model.glances(image))
+    return tuple((word, _jpeg(overlay(small, cells))) for word, cells in model.maps(image))
 
 
 def _photo(path: Path) -> Image.Image | None:

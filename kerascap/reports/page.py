@@ -7,18 +7,18 @@ from typing import Any
 
 import jinja2
 
-from kerascap import __version__
-from kerascap.console import plain
-from kerascap.decoding import Search
+from kerascap._support.console import plain
+from kerascap._support.paths import user_path
+from kerascap._support.storage import write_text
+from kerascap._support.version import __version__
+from kerascap.formats.search import Search
 from kerascap.metrics.report import FEW_IMAGES
-from kerascap.paths import user_path
 from kerascap.reports.charts import COLOURS, run_charts, shared_charts
 from kerascap.reports.destination import check_destination
-from kerascap.reports.findings import Findings, comparable_groups, gather
+from kerascap.reports.evaluations import RunEvaluation, comparable_groups, gather
 from kerascap.reports.gallery import group_gallery, run_galleries
-from kerascap.reports.subjects import Request, open_subjects
-from kerascap.storage import write_text
-from kerascap.training.settings_file import flat
+from kerascap.reports.runs import Request, open_runs
+from kerascap.runs.settings_file import flat
 
 _NAME = "report.html"
 _MARK = b'<meta name="generator" content="kerascap report'
@@ -30,15 +30,15 @@ def write_report(
     """Write the page, by default in the folder of a single run or else here, and say where."""
     request = request or Request()
     Search().overridden(beam=request.beam)
-    subjects = open_subjects(runs, request)
-    alone = len(subjects) == 1 and subjects[0].settings
-    out = user_path(out) if out else subjects[0].folder / _NAME if alone else Path(_NAME)
+    inputs = open_runs(runs, request)
+    alone = len(inputs) == 1 and inputs[0].settings
+    out = user_path(out) if out else inputs[0].folder / _NAME if alone else Path(_NAME)
     check_destination(out, "--out", "report", _is_report)
-    write_text(out, render(gather(subjects, request)))
+    write_text(out, render(gather(inputs, request)))
     return out
 
 
-def render(runs: Sequence[Findings]) -> str:
+def render(runs: Sequence[RunEvaluation]) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("kerascap.reports"),
         autoescape=True,
@@ -60,13 +60,13 @@ def render(runs: Sequence[Findings]) -> str:
     )
 
 
-def _settings(run: Findings) -> dict[str, Any]:
-    return flat(run.subject.settings) if run.subject.settings else {}
+def _settings(run: RunEvaluation) -> dict[str, Any]:
+    return flat(run.reported.settings) if run.reported.settings else {}
 
 
-def _differences(runs: Sequence[Findings]) -> dict[str, dict[str, Any]]:
+def _differences(runs: Sequence[RunEvaluation]) -> dict[str, dict[str, Any]]:
     """Each setting that is not the same in all runs, with its value by the run's name."""
-    known = {run.subject.name: _settings(run) for run in runs if run.subject.settings}
+    known = {run.reported.name: _settings(run) for run in runs if run.reported.settings}
     first = next(iter(known.values()), {})
     return {
         key: {name: settings[key] for name, settings in known.items()}

@@ -14,12 +14,12 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from PIL import Image, PngImagePlugin
 
-from kerascap.console import plain, warn
+from kerascap._support.console import plain, warn
+from kerascap._support.storage import staged
 from kerascap.errors import InputError
 from kerascap.reports.destination import check_destination
 from kerascap.reports.fonts import fonts_for
 from kerascap.reports.thumbnails import thumbnail
-from kerascap.storage import staged
 
 MAX_PHOTOS = 100
 _FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}

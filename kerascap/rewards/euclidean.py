@@ -3,8 +3,8 @@
 import numpy as np
 import tensorflow as tf
 
-from kerascap.decoders.tokens import caption_weights
 from kerascap.features.batches import Batch
+from kerascap.layers.tokens import caption_weights
 from kerascap.rewards.reward import last_step, pay_for_best_reference
 from kerascap.text import UNKNOWN
 

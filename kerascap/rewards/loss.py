@@ -5,8 +5,8 @@ import math
 import tensorflow as tf
 
 from kerascap.decoders import Decoder
-from kerascap.decoders.tokens import caption_weights
 from kerascap.features.batches import Batch
+from kerascap.layers.tokens import caption_weights
 from kerascap.rewards.reward import last_step, pay_for_best_reference
 
 

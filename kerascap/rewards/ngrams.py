@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from kerascap.decoders.tokens import caption_mask
+from kerascap.layers.tokens import caption_mask
 
 ORDERS = 4
 # An n-gram's key is a polynomial of its ids modulo 2**64, so the vocabulary may be of any size.

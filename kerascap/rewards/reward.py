@@ -4,8 +4,8 @@ from typing import Protocol
 
 import tensorflow as tf
 
-from kerascap.decoders.tokens import caption_weights
 from kerascap.features.batches import Batch
+from kerascap.layers.tokens import caption_weights
 
 
 class Reward(Protocol):

@@ -2,8 +2,8 @@
 
 import tensorflow as tf
 
-from kerascap.decoders.tokens import caption_mask
 from kerascap.features.batches import Batch
+from kerascap.layers.tokens import caption_mask
 
 _BETA = 1.2
 

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from kerascap.decoding import IMPOSSIBLE
+from kerascap.formats.search import IMPOSSIBLE
 from kerascap.search.lookahead import Lookahead
 from kerascap.search.step import (
     State,

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
-from kerascap.decoding import IMPOSSIBLE
+from kerascap.formats.search import IMPOSSIBLE
 from kerascap.text import END
 
 State = dict[str, tf.Tensor]

@@ -12,6 +12,7 @@ import regex
 
 from kerascap.text.treebank import UNSPACED, cut
 
+MAX_CAPTION_CHARACTERS = 2000
 JOINER = "##"
 CLITICS = ("'s", "'m", "'d", "'re", "'ve", "'ll", "n't")
 

@@ -6,8 +6,8 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Self
 
+from kerascap._support.storage import write_text
 from kerascap.errors import InputError
-from kerascap.storage import write_text
 from kerascap.text.tokenizer import JOINER, piece, spell
 from kerascap.text.wordpiece import learn_pieces, split_word
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import keras
 
-from kerascap.captioner import Captioner
-from kerascap.console import progress
+from kerascap._support.console import progress
+from kerascap.inference.captioner import Captioner
 from kerascap.metrics import Scorer
 
 

@@ -5,12 +5,12 @@ from typing import Any
 import tensorflow as tf
 
 from kerascap.decoders import Decoder
-from kerascap.decoders.tokens import caption_weights
 from kerascap.features.batches import Batch
+from kerascap.layers.tokens import caption_weights
 from kerascap.rewards import Reward
+from kerascap.runs.settings import BASELINES, check_baseline
 from kerascap.training.replicas import batch_sum
 from kerascap.training.rollouts import PolicyTrainer
-from kerascap.training.settings import BASELINES, check_baseline
 from kerascap.training.trainer import Logs
 
 _DECAY = 0.95

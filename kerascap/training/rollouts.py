@@ -6,14 +6,14 @@ from typing import Any
 import tensorflow as tf
 
 from kerascap.decoders import Decoder
-from kerascap.decoders.tokens import caption_mask, caption_weights
-from kerascap.decoding import Search
 from kerascap.features.batches import Batch
+from kerascap.formats.search import Search
+from kerascap.layers.tokens import caption_mask, caption_weights
 from kerascap.rewards.reward import Reward, per_step, present
+from kerascap.runs.settings import SAMPLES
 from kerascap.search import sample_captions
 from kerascap.training.losses import cross_entropy_loss, policy_gradient_loss
 from kerascap.training.replicas import batch_noise, batch_sum
-from kerascap.training.settings import SAMPLES
 from kerascap.training.trainer import Logs, Trainer
 
 
@@ -87,8 +87,8 @@ class PolicyTrainer(RolloutTrainer):
         log_probs = self.decoder.log_probs(batch.features, samples)
         loss = self.caption_mean(policy_gradient_loss(log_probs, advantages, caption_mask(samples)))
         if self.xe_weight:
-            taught = self.decoder.log_probs(batch.features, batch.references, training=True)
-            total = tf.reduce_sum(cross_entropy_loss(taught))
+            targets = self.decoder.log_probs(batch.features, batch.references, training=True)
+            total = tf.reduce_sum(cross_entropy_loss(targets))
             loss += self.xe_weight * total / batch_sum(present(batch.references))
         return loss, log_probs
 

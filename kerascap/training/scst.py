@@ -7,10 +7,10 @@ import tensorflow as tf
 from kerascap.decoders import Decoder
 from kerascap.features.batches import Batch
 from kerascap.rewards import Reward
+from kerascap.runs.settings import BASELINES, check_baseline
 from kerascap.search import greedy_search
 from kerascap.training.losses import leave_one_out
 from kerascap.training.rollouts import PolicyTrainer
-from kerascap.training.settings import BASELINES, check_baseline
 from kerascap.training.trainer import Logs
 
 

@@ -7,8 +7,8 @@ import tensorflow as tf
 
 from kerascap.critics import ValueNetwork
 from kerascap.decoders import Decoder
-from kerascap.decoders.tokens import caption_mask, with_start
 from kerascap.features.batches import Batch
+from kerascap.layers.tokens import caption_mask, with_start
 from kerascap.rewards import Reward
 from kerascap.training.losses import value_loss
 from kerascap.training.rollouts import RolloutTrainer

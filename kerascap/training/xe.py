@@ -27,9 +27,9 @@ class XETrainer(Trainer):
         with tf.GradientTape() as tape:
             if share := self.label_smoothing:
                 log_probs, means = self.decoder.log_probs_and_means(*batch, training=True)
-                taught = (1 - share) * log_probs + share * means
+                targets = (1 - share) * log_probs + share * means
             else:
-                taught = log_probs = self.decoder.log_probs(*batch, training=True)
-            loss = tf.reduce_sum(cross_entropy_loss(taught)) / word_count
+                targets = log_probs = self.decoder.log_probs(*batch, training=True)
+            loss = tf.reduce_sum(cross_entropy_loss(targets)) / word_count
         self.descend(tape, loss)
         return self.log(loss=(-log_probs, words))

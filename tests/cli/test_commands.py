@@ -63,7 +63,7 @@ def test_a_run_stopped_in_extraction_resumes_without_its_flags(cli, scenes, tmp_
 
     flags = ["--encoder", "pixels", "--decoder", "merge", "--method", "xe", "--epochs", 1]
     with monkeypatch.context() as patch:
-        patch.setattr("kerascap.training.job.example_features", interrupt)
+        patch.setattr("kerascap.runs.job.example_features", interrupt)
         stopped = cli("train", scenes, *flags, "--reward", "rouge", "--out", tmp_path)
     assert stopped.exit_code == 130 and "no use of --reward" in stopped.stderr
     resumed = cli("train", "--out", tmp_path, "--resume")

@@ -3,8 +3,8 @@ import numpy as np
 import tensorflow as tf
 
 from kerascap.critics import JointEmbedding, ValueNetwork
-from kerascap.decoders.layout import Padded
 from kerascap.features.batches import TrainingSet
+from kerascap.layers.layout import Padded
 from kerascap.text import END, START, Vocabulary
 from kerascap.training import EmbeddingTrainer, FusedAdam
 from kerascap.training.embedding import retrieval_recall

@@ -3,7 +3,7 @@ import shutil
 import numpy as np
 import pytest
 
-from kerascap.data import DataSource, checked_data, load_data, verification, write_scenes
+from kerascap.data import DataSource, checked_data, digests, load_data, write_scenes
 from kerascap.errors import InputError
 
 
@@ -15,9 +15,10 @@ def scenes(tmp_path):
 @pytest.fixture
 def opened(monkeypatch):
     """The names of the files that get decoded."""
-    names, verify = [], verification.verify_image
+    monkeypatch.setattr(digests, "_SETTLED_SECONDS", -1)
+    names, verify = [], digests.verify_image
     monkeypatch.setattr(
-        verification, "verify_image", lambda path: (names.append(path.name), verify(path))
+        digests, "verify_image", lambda path: (names.append(path.name), verify(path))
     )
     return names
 

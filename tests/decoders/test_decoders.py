@@ -6,11 +6,11 @@ import pytest
 import tensorflow as tf
 
 from kerascap.decoders import DECODERS, caption_mask
-from kerascap.decoders.layout import Padded
-from kerascap.decoders.prefix_tree import PrefixTree
-from kerascap.decoders.weights import with_vocabulary_size
+from kerascap.layers.layout import Padded
+from kerascap.layers.prefix_tree import PrefixTree
+from kerascap.layers.weights import with_vocabulary_size
+from kerascap.runs.settings import SCHEDULES
 from kerascap.text import END, PAD, START, UNKNOWN
-from kerascap.training.settings import SCHEDULES
 from tests.small import SIZES, WIDTH, batch_of, mixed_batch, padded, scrambled, small_decoder
 
 

@@ -4,9 +4,9 @@ import pytest
 from kerascap import Captioner
 from kerascap.data import sample_scenes
 from kerascap.decoders import DECODERS
-from kerascap.decoding import Search
 from kerascap.encoders import PRESETS
-from kerascap.model_folder import EncoderSpec
+from kerascap.formats.model_folder import EncoderSpec
+from kerascap.formats.search import Search
 from kerascap.text import END, SPECIALS, Vocabulary
 from tests.small import SIZES, scrambled
 

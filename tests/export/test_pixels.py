@@ -9,7 +9,7 @@ import tensorflow as tf
 from PIL import Image
 
 from kerascap.data import load_image
-from kerascap.export.pixels import MAX_BYTES, decode_images
+from kerascap.export.image_ops.decode import MAX_BYTES, decode_images
 
 SIZE = 32
 

@@ -20,7 +20,7 @@ from kerascap.data import sample_scenes
 from kerascap.decoders import DECODERS
 from kerascap.errors import InputError
 from kerascap.export import export_tflite, lite_graph
-from kerascap.lite import LiteCaptioner
+from kerascap.inference.lite import LiteCaptioner
 
 ROOT = Path(__file__).parents[2]
 FIXTURES = ROOT / "tests" / "fixtures"

@@ -13,12 +13,13 @@ import pytest
 from PIL import Image
 
 from kerascap.data import DataSource, load_data
-from kerascap.evaluation import evaluate, open_captioner
-from kerascap.reports import findings
+from kerascap.inference.evaluation import evaluate
+from kerascap.inference.loading import open_captioner
+from kerascap.reports import evaluations
 from kerascap.reports.charts import run_charts
-from kerascap.reports.subjects import Request, open_subjects
-from kerascap.training.run_folder import SETTINGS, Run, RunState
-from kerascap.training.settings_file import changed, read_settings, write_settings
+from kerascap.reports.runs import Request, open_runs
+from kerascap.runs.run_folder import SETTINGS, Run, RunState
+from kerascap.runs.settings_file import changed, read_settings, write_settings
 
 MARKUP = '<script>alert(1)</script> $x^$ & "{{ 7 * 7 }}" كلب 犬'
 
@@ -35,7 +36,7 @@ def models():
         return opened[key]
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(findings, "open_captioner", open_once)
+        patch.setattr(evaluations, "open_captioner", open_once)
         yield open_once
 
 
@@ -176,17 +177,17 @@ def test_a_run_that_stopped_in_rl_says_so(copy_run, rl_won, finished, shown, not
     run = copy_run(rl_won=rl_won)
     del run.state.files["last"]
     state = replace(run.state, finished=finished, stages_done=["xe"])
-    (subject,) = open_subjects([run.folder], Request())
-    assert [checkpoint.folder.name for checkpoint in subject.checkpoints(state)] == shown
-    assert note in " ".join(subject.notes(state))
+    (reported,) = open_runs([run.folder], Request())
+    assert [checkpoint.folder.name for checkpoint in reported.checkpoints(state)] == shown
+    assert note in " ".join(reported.notes(state))
 
 
 def test_rl_straight_from_another_model_starts_at_epoch_0(copy_run):
     run = copy_run(init="gone", epochs=0)
     start = {"stage": "start", "epoch": 0, "val_cider": 0.5}
     state = replace(run.state, history=[start, *run.state.records("rl")])
-    (subject,) = open_subjects([run.folder], Request())
-    assert [c.epoch for c in subject.checkpoints(state)] == ["the starting model", "RL epoch 2"]
+    (reported,) = open_runs([run.folder], Request())
+    assert [c.epoch for c in reported.checkpoints(state)] == ["the starting model", "RL epoch 2"]
     charts = {chart.title: chart.svg for chart in run_charts(state)}
     assert "XE training loss" not in charts and "XE → RL" in charts["Validation CIDEr"]
 
@@ -196,14 +197,14 @@ def test_moved_data_is_named_with_its_flags(cli, copy_run, scenes, tmp_path):
     result = cli("report", run.folder)
     assert result.exit_code == 1 and "gone" in result.stderr
     assert "--data and --images" in result.stderr
-    (subject,) = open_subjects([run.folder], Request({"data": str(scenes), "images": str(scenes)}))
-    assert subject.source.data == str(scenes)
+    (reported,) = open_runs([run.folder], Request({"data": str(scenes), "images": str(scenes)}))
+    assert reported.source.data == str(scenes)
 
 
 def test_other_data_does_not_get_the_runs_own_images(copy_run, scenes, tmp_path):
     run = copy_run(images=str(scenes / "images"), encoding="cp1252")
-    (other,) = open_subjects([run.folder], Request({"data": str(tmp_path)}))
-    (same,) = open_subjects([run.folder], Request({"data": str(scenes)}))
+    (other,) = open_runs([run.folder], Request({"data": str(tmp_path)}))
+    (same,) = open_runs([run.folder], Request({"data": str(scenes)}))
     assert other.source == DataSource(str(tmp_path)) and same.source.encoding == "cp1252"
 
 

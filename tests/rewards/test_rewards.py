@@ -8,8 +8,8 @@ from kerascap.critics import JointEmbedding
 from kerascap.features.batches import TrainingSet
 from kerascap.rewards import EuclideanReward, LossReward, WeightedSum, make_reward
 from kerascap.rewards.reward import per_step
+from kerascap.runs.settings import REWARDS
 from kerascap.text import END, Vocabulary
-from kerascap.training.settings import REWARDS
 from tests.small import WIDTH, batch_of, mixed_batch, padded, scrambled, small_decoder
 
 REFERENCE = [4, 5, 6, 7, END]

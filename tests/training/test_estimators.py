@@ -9,8 +9,8 @@ import pytest
 import tensorflow as tf
 
 from kerascap.critics import ValueNetwork
-from kerascap.decoders.tokens import caption_weights
 from kerascap.features.batches import Batch
+from kerascap.layers.tokens import caption_weights
 from kerascap.rewards.reward import per_step
 from kerascap.text import END
 from kerascap.training import (

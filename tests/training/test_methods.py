@@ -9,10 +9,11 @@ from kerascap import Captioner
 from kerascap.critics import JointEmbedding, ValueNetwork
 from kerascap.data import load_data
 from kerascap.decoders import DECODERS
-from kerascap.decoders.layout import Padded
 from kerascap.features import extract_features
 from kerascap.features.batches import Batch, TrainingSet
+from kerascap.layers.layout import Padded
 from kerascap.rewards import BleuReward, CiderReward, make_reward
+from kerascap.runs.settings import REWARDS
 from kerascap.search import greedy_search, sample_captions
 from kerascap.text import Vocabulary
 from kerascap.training import (
@@ -24,7 +25,6 @@ from kerascap.training import (
     ValueTrainer,
     XETrainer,
 )
-from kerascap.training.settings import REWARDS
 from tests.small import WIDTH, mixed_batch, scrambled, small_decoder
 
 

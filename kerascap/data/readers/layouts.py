@@ -4,6 +4,7 @@ import re
 from fnmatch import fnmatch
 from pathlib import Path
 
+from kerascap._support.paths import user_path
 from kerascap.data.folders import ImageFinder, image_stem, is_image_name, walk
 from kerascap.data.readers.columns import SAMPLE_ROWS
 from kerascap.data.readers.flickr import is_token_file, listed_split, read_tokens
@@ -14,7 +15,6 @@ from kerascap.data.readers.table import read_table
 from kerascap.data.source import DataSource
 from kerascap.data.splits import split_named, split_word
 from kerascap.errors import InputError
-from kerascap.paths import user_path
 
 _JSON = (".json", ".jsonl", ".ndjson")
 _TABLES = (".csv", ".tsv", ".tab", ".token")

@@ -1,0 +1,120 @@
+"""Finding a part: by a built-in name, by `module:Name`, or as the object itself."""
+
+import ast
+import importlib
+import re
+from collections.abc import Iterator, Mapping, MutableMapping
+from operator import attrgetter
+from pathlib import Path
+from typing import Any, TypeVar
+
+from kerascap.errors import InputError
+
+Part = TypeVar("Part")
+
+# Angle brackets mark what has no importable name, as in Python's own `f.<locals>.Name`.
+_IMPORT_PATH = re.compile(r"[^\W\d]\w*(\.\w+)*:[\w.<> ]+")
+
+
+def is_import_path(text: str) -> bool:
+    """Whether it has the form `module:Name`."""
+    return bool(_IMPORT_PATH.fullmatch(text))
+
+
+def import_path(thing: Any) -> str:
+    """The `module:Name` of a class or function; a description of that form for other objects."""
+    if hasattr(thing, "__qualname__"):
+        return f"{thing.__module__}:{thing.__qualname__}"
+    return f"{type(thing).__module__}:<{type(thing).__qualname__} object>"
+
+
+def import_object(path: str, kind: str) -> Any:
+    """What `module:Name` names. `kind`, such as "decoder", is for the messages."""
+    module_name, _, name = path.partition(":")
+    move_it = "Define it at the top level of a module, or give the object itself in Python."
+    if "<" in name:
+        raise InputError(f"The {kind} {path} has no name to be imported by. {move_it}")
+    try:
+        module = importlib.import_module(module_name)
+    except ModuleNotFoundError as error:
+        if f"{module_name}.".startswith(f"{error.name}."):
+            way_out = "Put it in the working directory or on PYTHONPATH"
+            way_out += ", and name it without .py." if module_name.endswith(".py") else "."
+        else:
+            way_out = f"{module_name} imports it: install it."
+        raise InputError(
+            f"The {kind} {path} needs the module {error.name}, which was not found. {way_out}"
+        ) from error
+    try:
+        return attrgetter(name)(module)
+    except AttributeError:
+        if module_name == "__main__":
+            raise InputError(f"The {kind} {name} was defined in a script. {move_it}") from None
+        raise InputError(f"The {kind} {path} was not found: {module_name} has no {name}.") from None
+
+
+class Registry(MutableMapping[str, Part]):
+    """The parts of one kind, by name. One entered as `module:Name` is imported when looked up."""
+
+    def __init__(self, kind: str, entries: Mapping[str, Part | str]) -> None:
+        self.kind, self._entries = kind, dict(entries)
+
+    def __getitem__(self, name: str) -> Part:
+        entry = self._entries[name]
+        return import_object(entry, self.kind) if isinstance(entry, str) else entry
+
+    def __setitem__(self, name: str, part: Part | str) -> None:
+        self._entries[name] = part
+
+    def __delitem__(self, name: str) -> None:
+        del self._entries[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._entries
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._entries)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def check(self, name: str) -> None:
+        """Refuse what is neither a name nor an import path. Nothing is imported."""
+        if name not in self and not is_import_path(name):
+            raise InputError(
+                f"--{self.kind} is one of {', '.join(self)}, or module:Name; not {name!r}."
+            )
+
+    def find(self, part: Part | str) -> Part:
+        """The part that a name or an import path means. Anything else is the part itself."""
+        if not isinstance(part, str):
+            return part
+        self.check(part)
+        return self[part] if part in self else import_object(part, self.kind)
+
+    def name_of(self, part: Part | str) -> str:
+        """What to store for a part, so that `find` gives it in another process."""
+        path = part if isinstance(part, str) else import_path(part)
+        built_in = (n for n, e in self._entries.items() if isinstance(e, str) and e == path)
+        return next(built_in, path)
+
+    def declared(self, attribute: str) -> dict[str, Any]:
+        """By name, the literal that each class's body gives `attribute`.
+
+        It is read from the source, so that `--help` need not import TensorFlow.
+        """
+        found = {}
+        for name, entry in self._entries.items():
+            module, _, class_name = entry.partition(":") if isinstance(entry, str) else ("",) * 3
+            if not module.startswith("kerascap."):
+                continue
+            source = Path(__file__).parents[2].joinpath(*module.split(".")).with_suffix(".py")
+            for node in ast.parse(source.read_bytes()).body:
+                if isinstance(node, ast.ClassDef) and node.name == class_name:
+                    for line in node.body:
+                        if (
+                            isinstance(line, ast.Assign)
+                            and ast.unparse(line.targets[0]) == attribute
+                        ):
+                            found[name] = ast.literal_eval(line.value)
+        return found

@@ -1,0 +1,11 @@
+from .caption_set import SPLITS as SPLITS
+from .caption_set import CaptionSet as CaptionSet
+from .caption_set import Example as Example
+from .caption_set import Problem as Problem
+from .checking import checked_data as checked_data
+from .folders import find_images as find_images
+from .images import load_image as load_image
+from .loading import load_data as load_data
+from .scenes import sample_scenes as sample_scenes
+from .scenes import write_scenes as write_scenes
+from .source import DataSource as DataSource

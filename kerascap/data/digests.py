@@ -1,0 +1,86 @@
+"""The SHA-256 of image files, remembered so that a later run need not read them all again."""
+
+import hashlib
+import os
+import sqlite3
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from functools import partial
+from pathlib import Path
+
+from kerascap._support.console import progress
+from kerascap._support.storage import cache_folder
+from kerascap.data.images import ImageError, verify_image
+
+_BATCH = 256  # what an interruption can cost
+# File times can be this coarse, so a younger file could change again and keep its times.
+_SETTLED_SECONDS = 3.0
+# The record only saves time: a cache that is read-only, full or damaged must not stop a run.
+_CACHE_FAULTS = (sqlite3.Error, OSError)
+
+
+def file_digest(path: str | Path) -> bytes:
+    try:
+        with Path(path).open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").digest()
+    except OSError as error:
+        raise ImageError(str(path), f"cannot be read ({error.strerror}).") from error
+
+
+def image_digests(paths: Sequence[str | Path], decode: bool = False) -> list[bytes | ImageError]:
+    """Each file's digest, or what is wrong with it. With `decode`, it must be a usable image.
+
+    A file is read only if its path, size or times are new.
+    """
+    stamps = [_stamp(Path(path)) for path in paths]
+    found: list[bytes | ImageError] = [b""] * len(paths)
+    with suppress(*_CACHE_FAULTS), closing(_record()) as record:
+        query = "SELECT digest FROM files WHERE stamp = ? AND decoded >= ?"
+        found = [(record.execute(query, (s, decode)).fetchone() or [b""])[0] for s in stamps]
+    new = [number for number, digest in enumerate(found) if not digest]
+    workers = min(4, os.cpu_count() or 1)  # each may hold a whole decoded photo
+    label = "Checking images" if decode else "Reading images"
+    with progress(label, len(new)) as advance, ThreadPoolExecutor(workers) as pool:
+        for start in range(0, len(new), _BATCH):
+            batch = new[start : start + _BATCH]
+            outcomes = pool.map(partial(_read, decode=decode), (paths[n] for n in batch))
+            for number, outcome in zip(batch, outcomes, strict=True):
+                found[number] = outcome
+                advance(1)
+            rows = [(stamps[n], found[n], decode) for n in batch if stamps[n]]
+            with suppress(*_CACHE_FAULTS), closing(_record()) as record, record:
+                sound = (row for row in rows if isinstance(row[1], bytes))
+                record.executemany("INSERT OR REPLACE INTO files VALUES (?, ?, ?)", sound)
+    return found
+
+
+def _stamp(path: Path) -> bytes | None:
+    """A key that changes whenever the file does, if there is one to rely on."""
+    try:
+        stat = path.stat()
+    except OSError:
+        return None
+    if time.time() - max(stat.st_mtime, stat.st_ctime) <= _SETTLED_SECONDS:
+        return None
+    state = str(path.absolute()), stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+    return hashlib.sha256(ascii(state).encode()).digest()[:16]
+
+
+def _read(path: str | Path, decode: bool) -> bytes | ImageError:
+    try:
+        if decode:
+            verify_image(path)
+        return file_digest(path)
+    except ImageError as error:
+        return error
+
+
+def _record() -> sqlite3.Connection:
+    cache_folder().mkdir(parents=True, exist_ok=True)
+    record = sqlite3.connect(cache_folder() / "image-digests-1.sqlite")
+    record.execute(
+        "CREATE TABLE IF NOT EXISTS files (stamp PRIMARY KEY, digest, decoded) WITHOUT ROWID"
+    )
+    return record

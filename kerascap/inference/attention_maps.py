@@ -1,0 +1,35 @@
+"""Where a model looks in an image for each word of a caption."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from kerascap.text import START
+
+if TYPE_CHECKING:
+    from kerascap.inference.captioner import Captioner
+
+
+class AttentionMap(NamedTuple):
+    """`cells` [grid, grid] sums to at most 1: the rest of the attention is on the pooled vector."""
+
+    word: str
+    cells: np.ndarray
+
+
+def has_attention_maps(model: Any) -> bool:
+    """Whether it is a Keras model whose decoder attends to a grid."""
+    return getattr(getattr(model, "decoder", None), "places", 1) > 1
+
+
+def attention_maps(model: "Captioner", features: np.ndarray, caption: str) -> list[AttentionMap]:
+    """An attention map for each token of `caption`, given one image's `features`."""
+    import tensorflow as tf
+
+    step, state = model.decoder.start(tf.constant(features[None], tf.float32))
+    side, tokens, maps = model.encoder_spec.grid, model.vocabulary.encode(caption), []
+    for last, token in zip([START, *tokens], tokens, strict=False):
+        _, state = step(state, tf.constant([last]))
+        cells = state["attention"].numpy()[0, 1:].reshape(side, side)
+        maps.append(AttentionMap(model.vocabulary.pieces[token].strip(), cells))
+    return maps

@@ -1,0 +1,47 @@
+"""A model and a split in, captions and scores out."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from kerascap.data import DataSource, checked_data
+from kerascap.data.images import ImageError
+from kerascap.errors import InputError
+from kerascap.formats.search import Caption, Search
+from kerascap.inference.base import BaseCaptioner
+from kerascap.metrics import score_report, write_results
+from kerascap.metrics.protocols import ALL
+from kerascap.metrics.references import examples_of
+from kerascap.metrics.results import check_replaceable
+
+
+def caption_files(
+    model: BaseCaptioner, paths: Sequence[Path], search: Search
+) -> Iterator[tuple[Path, Caption | InputError]]:
+    """Each file with its caption or, if it cannot be read, with the reason."""
+    for path in paths:
+        try:
+            yield path, model.describe([path], search)[0]
+        except ImageError as error:
+            yield path, error
+
+
+def evaluate(
+    model: BaseCaptioner,
+    source: DataSource,
+    split: str = "test",
+    search: Search | None = None,
+    protocol: str = "coco",
+    results: Path | None = None,
+    meteor: bool = False,
+) -> dict[str, Any]:
+    """Caption a split and score it. The captions go to `results`, in the COCO results format."""
+    search = search or model.choose_search()
+    if results:
+        check_replaceable(results)
+    data = checked_data(source, splits=None if split == ALL else [split])
+    examples = examples_of(data, split)
+    captions = [found.text for found in model.describe_examples(examples, source.features, search)]
+    if results:
+        write_results(results, examples, captions)
+    return score_report(captions, data, split, protocol, str(search), meteor)

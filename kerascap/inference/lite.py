@@ -1,0 +1,109 @@
+"""Captioning with a .tflite export, through LiteRT. Nothing here imports TensorFlow."""
+
+import os
+import threading
+from collections.abc import Iterable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from ai_edge_litert.interpreter import Interpreter
+
+from kerascap._support.paths import user_path
+from kerascap._support.startup import silenced
+from kerascap.data import load_image
+from kerascap.errors import InputError
+from kerascap.formats.manifest import read_lite_manifest
+from kerascap.formats.search import Caption, Search
+from kerascap.inference.base import BaseCaptioner
+from kerascap.inference.lite_search import beam_search
+from kerascap.text import START
+
+_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+_THREADS = min(_CORES or 1, 4)
+
+
+def refuse_lookahead(weight: float | str | None) -> None:
+    if weight not in (None, 1):
+        raise InputError("A .tflite file has no value network. Leave --lookahead out.")
+
+
+class LiteCaptioner(BaseCaptioner):
+    """`LiteCaptioner("x.tflite").caption("photo.jpg")`. Threads that share one take turns."""
+
+    def __init__(self, path: str | Path, threads: int = _THREADS) -> None:
+        path = user_path(path)
+        self.manifest = read_lite_manifest(path)
+        self.search = self.manifest.search
+        self._lock = threading.Lock()
+        try:
+            with silenced():
+                self._interpreter = Interpreter(str(path), num_threads=threads)
+                self._interpreter.allocate_tensors()
+            self._encode = self._interpreter.get_signature_runner("encode")
+            self._step = self._interpreter.get_signature_runner("step")
+        except (ValueError, RuntimeError, TypeError) as error:
+            raise InputError(f"LiteRT cannot load {path}: {str(error).strip()}") from error
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        return cls(path)
+
+    @property
+    def image_size(self) -> int:
+        return self.manifest.image_size
+
+    def choose_search(
+        self, beam: int | None = None, lookahead: float | str | None = None
+    ) -> Search:
+        refuse_lookahead(lookahead)
+        return self.search.overridden(beam=beam)
+
+    def describe(self, images: Iterable[Any], search: Search | None = None) -> list[Caption]:
+        search = search or self.search
+        refuse_lookahead(search.lookahead)
+        if search.max_length > self.search.max_length:
+            raise InputError(f"This export writes at most {self.search.max_length} tokens.")
+        found = []
+        for image in images:
+            context, state = self.encode(image)
+            best = beam_search(partial(self.step, context), state, search)
+            found.append(Caption(self.text(best.tokens), best.log_prob))
+        return found
+
+    def encode(self, image: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The `encode` signature: the image's context, and the state before the start token."""
+        pixels = self._pixels(image)
+        with self._lock:
+            outputs = self._encode(image=pixels)
+        return outputs["context"], outputs["state"]
+
+    def step(
+        self, context: np.ndarray, state: np.ndarray, token: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The `step` signature: the logits [vocabulary] after `token`, and the new state."""
+        with self._lock:
+            outputs = self._step(context=context, state=state, token=np.array([token], np.int32))
+        return outputs["logits"][0], outputs["next_state"]
+
+    def greedy_tokens(self, image: Any) -> np.ndarray:
+        """The `caption` signature: int32 [max_length], padded after the end token."""
+        pixels = self._pixels(image)
+        with self._lock:
+            return self._interpreter.get_signature_runner("caption")(image=pixels)["tokens"][0]
+
+    def logits(self, image: Any, tokens: Sequence[int]) -> np.ndarray:
+        """[tokens, vocabulary]: the logits from which each of `tokens` would be chosen."""
+        context, state = self.encode(image)
+        rows = []
+        for token in [START, *tokens[:-1]]:
+            logits, state = self.step(context, state, token)
+            rows.append(logits)
+        return np.stack(rows)
+
+    def text(self, tokens: Iterable[int]) -> str:
+        return "".join(self.manifest.pieces[token] for token in tokens).strip()
+
+    def _pixels(self, image: Any) -> np.ndarray:
+        return load_image(image, self.image_size)[None]

@@ -1,0 +1,50 @@
+"""`search.beam_search` in NumPy, for one image and a step that takes one hypothesis at a time."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from kerascap.formats.search import Search
+from kerascap.text import END, PAD, START, UNKNOWN
+
+# (state, last token) to (logits [vocabulary], new state)
+Step = Callable[[np.ndarray, int], tuple[np.ndarray, np.ndarray]]
+
+
+class Hypothesis(NamedTuple):
+    tokens: tuple[int, ...]
+    log_prob: float
+    state: np.ndarray
+
+    @property
+    def finished(self) -> bool:
+        return self.tokens[-1:] == (END,)
+
+
+def beam_search(step: Step, state: np.ndarray, search: Search) -> Hypothesis:
+    """The best caption. A finished hypothesis keeps its place until better ones push it out."""
+
+    def continuations(beam: Hypothesis) -> list[Hypothesis]:
+        if beam.finished:
+            return [beam]
+        logits, after = step(beam.state, beam.tokens[-1] if beam.tokens else START)
+        log_probs = logits - logits.max()
+        log_probs -= np.log(np.exp(log_probs).sum())
+        log_probs[[PAD, START, UNKNOWN] if beam.tokens else [PAD, START, UNKNOWN, END]] = -np.inf
+        width = min(search.beam, len(log_probs))
+        words = np.sort(np.argpartition(log_probs, -width)[-width:]).tolist()
+        return [
+            Hypothesis((*beam.tokens, word), beam.log_prob + float(log_probs[word]), after)
+            for word in words
+            if log_probs[word] != -np.inf
+        ]
+
+    beams = [Hypothesis((), 0.0, state)]
+    for _ in range(search.max_length):
+        beams = [longer for beam in beams for longer in continuations(beam)]
+        beams.sort(key=lambda beam: -beam.log_prob / len(beam.tokens) ** search.length_penalty)
+        del beams[search.beam :]
+        if all(beam.finished for beam in beams):
+            break
+    return beams[0]

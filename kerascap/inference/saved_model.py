@@ -1,0 +1,99 @@
+"""Running a SavedModel as TF Serving does: in a session, by the names in its signatures."""
+
+import glob
+import io
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from google.protobuf.message import DecodeError
+from PIL import Image
+
+from kerascap._support.paths import user_path
+from kerascap._support.startup import silenced
+from kerascap.data.images import ImageError, load_image
+from kerascap.errors import InputError
+from kerascap.formats.manifest import EXTRAS, MANIFEST, Manifest, find_saved_model
+from kerascap.formats.model_folder import damaged
+from kerascap.formats.search import Caption, Search
+from kerascap.inference.base import BaseCaptioner
+
+
+class SavedModelCaptioner(BaseCaptioner):
+    """One version of an export, or the newest under its base folder."""
+
+    def __init__(self, path: str | Path) -> None:
+        folder = find_saved_model(user_path(path))
+        if not (folder and (folder / EXTRAS / MANIFEST).is_file()):
+            raise InputError(f"{path} is not a SavedModel that `kerascap export` wrote.")
+        if glob.has_magic(str(folder)):
+            raise InputError(f"TensorFlow takes [, * and ? in {folder} for a pattern. Move it.")
+        self.manifest = Manifest.from_json((folder / EXTRAS / MANIFEST).read_bytes(), folder)
+        self.search = self.manifest.search
+        self._session = tf.compat.v1.Session(graph=tf.Graph())
+        try:
+            with silenced(), self._session.graph.as_default():
+                graph = tf.compat.v1.saved_model.load(self._session, ["serve"], str(folder))
+        except (tf.errors.OpError, DecodeError, OSError, RuntimeError, ValueError) as error:
+            raise damaged(folder, f"TensorFlow cannot load it: {type(error).__name__}") from error
+        self._signatures = graph.signature_def
+
+    @property
+    def image_size(self) -> int:
+        return self.manifest.image_size
+
+    def choose_search(
+        self, beam: int | None = None, lookahead: float | str | None = None
+    ) -> Search:
+        asked = None if lookahead == "auto" and self.search.lookahead < 1 else lookahead
+        if beam not in (None, self.search.beam) or asked not in (None, self.search.lookahead):
+            raise self._fixed_search()
+        return self.search
+
+    def describe(self, images: Iterable[Any], search: Search | None = None) -> list[Caption]:
+        if search not in (None, self.search):
+            raise self._fixed_search()
+        return [self._describe(image) for image in images]
+
+    def logits(self, images: Sequence[bytes], tokens: np.ndarray) -> np.ndarray:
+        """[images, time, vocabulary]: the logits from which `tokens` would be chosen."""
+        return self.run("logits", image_bytes=images, tokens=tokens)["logits"]
+
+    def run(self, signature: str, **inputs: Any) -> dict[str, np.ndarray]:
+        names = self._signatures[signature]
+        return self._session.run(
+            {name: tensor.name for name, tensor in names.outputs.items()},
+            {names.inputs[name].name: value for name, value in inputs.items()},
+        )
+
+    def _describe(self, image: Any) -> Caption:
+        name = os.fspath(image) if isinstance(image, str | os.PathLike) else "The image"
+        try:
+            found = self.run("serving_default", image_bytes=[_encoded(image)])
+        except OSError as error:
+            raise ImageError(name, str(error.strerror).lower()) from None
+        except tf.errors.InvalidArgumentError:
+            raise ImageError(name, "damaged image (TensorFlow cannot decode it)") from None
+        if found["error"][0]:
+            raise ImageError(name, found["error"][0].decode())
+        return Caption(found["caption"][0].decode(), float(found["score"][0]))
+
+    def _fixed_search(self) -> InputError:
+        return InputError(
+            f"This SavedModel has its search inside it ({self.search}). `export` takes --beam and "
+            "--lookahead; the length penalty is the model's own."
+        )
+
+
+def _encoded(image: Any) -> bytes:
+    """A file goes as it is, so that the graph's own decoding is what runs."""
+    if isinstance(image, str | os.PathLike):
+        return Path(image).read_bytes()
+    if isinstance(image, bytes | bytearray):
+        return bytes(image)
+    stream = io.BytesIO()
+    Image.fromarray(load_image(image)).save(stream, "PNG", compress_level=0)
+    return stream.getvalue()

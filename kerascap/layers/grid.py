@@ -1,0 +1,119 @@
+"""What the decoders that look at an image's grid share: its cells, and attention over them."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from kerascap.layers.decoder import Decoder
+from kerascap.layers.layout import Layout
+from kerascap.layers.network import WordEmbedding, dense, rescaled
+from kerascap.layers.normalization import FeatureNormalization
+
+
+class GridDecoder(Decoder):
+    """Attends to an image's places: the pooled vector, then the grid's cells, if there are any.
+
+    Its memory has `attention` [rows, places], where it looked for the word that it is choosing.
+    """
+
+    def __init__(
+        self,
+        vocabulary_size: int,
+        feature_shape: Sequence[int],
+        normalization: str,
+        name: str,
+        **sizes: Any,
+    ) -> None:
+        super().__init__(vocabulary_size, feature_shape, normalization, name, **sizes)
+        width, units = feature_shape[-1], sizes["units"]
+        if units % sizes["heads"]:
+            raise ValueError("units must be a multiple of heads")
+        self.places = feature_shape[0] if len(feature_shape) > 1 else 1
+        self.input_dropout = keras.layers.Dropout(sizes["input_dropout"])
+        self.image_layer = dense(width, sizes["image_units"], "image", "relu")
+        self.whole_layer = dense(sizes["image_units"], units, "whole")
+        if self.places > 1:
+            self.cell_normalization = FeatureNormalization(width, normalization, name="cell_scale")
+            self.cell_layer = dense(width, units, "cell", "relu")
+            self.cell_positions = WordEmbedding(self.places - 1, units, name="cell_positions")
+
+    def adapt(self, features: Any) -> None:
+        super().adapt(features)
+        if self.places > 1:
+            self.cell_normalization.adapt(features, slice(1, None))
+
+    def look(self, features: tf.Tensor, training: bool) -> tuple[tf.Tensor, tf.Tensor]:
+        """The whole image [images, units], and its `normed` places [images, places, units]."""
+        pooled = self.input_dropout(self.pooled(features), training=training)
+        whole = self.whole_layer(self.image_layer(pooled))
+        if self.places == 1:
+            return whole, normed(whole[:, None])
+        cells = rescaled(self.cell_normalization(features[:, 1:]))
+        cells = self.cell_layer(self.input_dropout(cells, training=training))
+        cells += self.cell_positions(tf.range(self.places - 1))
+        return whole, normed(tf.concat([whole[:, None], cells], axis=1))
+
+    def blank_attention(self, rows: tf.Tensor) -> tf.Tensor:
+        return tf.zeros([rows, self.places])
+
+
+def normed(x: tf.Tensor) -> tf.Tensor:
+    """To a root mean square of 1. It has no gain of its own, as a dense layer always follows."""
+    return x * tf.math.rsqrt(tf.reduce_mean(x * x, axis=-1, keepdims=True) + 1e-5)
+
+
+def attend(
+    queries: tf.Tensor, memory: tf.Tensor, heads: int, bias: tf.Tensor | float = 0.0
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """Scaled dot-product attention: its output, and its weights averaged over the heads.
+
+    Args:
+        queries: [n, queries, units].
+        memory: keys and values side by side, [n, entries, 2 * units].
+        bias: added to the scores, [n or 1, 1, queries, entries].
+    """
+    units = queries.shape[-1]
+
+    def by_head(x: tf.Tensor) -> tf.Tensor:
+        shape = tf.shape(x)
+        return tf.transpose(
+            tf.reshape(x, [shape[0], shape[1], heads, units // heads]), [0, 2, 1, 3]
+        )
+
+    keys, values = map(by_head, tf.split(memory, 2, axis=-1))
+    scores = tf.matmul(by_head(queries / math.sqrt(units // heads)), keys, transpose_b=True)
+    weights = tf.nn.softmax(scores + bias)
+    mixed = tf.transpose(tf.matmul(weights, values), [0, 2, 1, 3])
+    return tf.reshape(mixed, tf.shape(queries)), tf.reduce_mean(weights, axis=1)
+
+
+def attend_to_images(
+    queries: tf.Tensor, places: tf.Tensor, heads: int, layout: Layout
+) -> tf.Tensor:
+    """Each position [positions, units] over its image's `places` [images, places, 2 * units]."""
+    images, captions, time = tf.unstack(tf.shape(layout.index))
+    index = tf.reshape(layout.index, [images, captions * time])
+    return layout.positions_of(attend(tf.gather(queries, index), places, heads)[0])
+
+
+def attend_by_row(
+    queries: tf.Tensor, places: tf.Tensor, heads: int, images: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """`attend_to_images` for one step, with the weights [rows, places].
+
+    `images` is each row's image. The rows are seated by image, as a copy of the places for each
+    row would cost more than all the rest of a step.
+    """
+    if queries.shape[0] == places.shape[0] == 1:  # a TFLite step, whose shapes must stay static
+        mixed, weights = attend(queries[:, None], places, heads)
+        return mixed[:, 0], weights[:, 0]
+    count = tf.shape(places)[0]
+    own = tf.one_hot(images, count, dtype=tf.int32)
+    seats = tf.reduce_sum(own * tf.cumsum(own, exclusive=True), axis=1)
+    index = tf.stack([images, seats], axis=1)
+    shape = [count, tf.maximum(tf.reduce_max(seats), 0) + 1, queries.shape[-1]]
+    mixed, weights = attend(tf.scatter_nd(index, queries, shape), places, heads)
+    return tf.gather_nd(mixed, index), tf.gather_nd(weights, index)

@@ -1,0 +1,71 @@
+"""How a teacher-forced pass lays the words of a batch out as rows, called positions.
+
+A network's dense layers see only [positions, width], so one definition serves both layouts:
+`Padded` here, and the faster `PrefixTree`.
+"""
+
+from abc import ABC, abstractmethod
+
+import tensorflow as tf
+
+from kerascap.layers.lstm import CaptionLSTM, FedImage, Memory
+
+
+class Layout(ABC):
+    """Made from `inputs` and `mask`, both [images, captions, time].
+
+    Attributes:
+        words: [positions], the token read at each position.
+        images: [positions], the image that each position belongs to.
+        index: [images, captions, time], the position of each input; any position where masked.
+        sources: [positions], for each position one input that has it, in the flattened inputs.
+    """
+
+    words: tf.Tensor
+    images: tf.Tensor
+    index: tf.Tensor
+    sources: tf.Tensor
+    mask: tf.Tensor
+
+    def positions_of(self, values: tf.Tensor) -> tf.Tensor:
+        """From a row for each input, [..., width], to [positions, width]."""
+        return tf.gather(tf.reshape(values, [-1, values.shape[-1]]), self.sources)
+
+    @abstractmethod
+    def lstm(
+        self,
+        layer: CaptionLSTM,
+        inputs: tf.Tensor,
+        image: FedImage | None = None,
+        memory: Memory | None = None,
+    ) -> tf.Tensor:
+        """Run `layer` along each caption: [positions, width] to [positions, units].
+
+        `image` and the initial `memory` have one row an image.
+        """
+
+
+class Padded(Layout):
+    """Every input is a position, padding too. Runs Keras's own LSTM, which is cuDNN on a GPU."""
+
+    def __init__(self, inputs: tf.Tensor, mask: tf.Tensor) -> None:
+        images, self.captions, self.time = tf.unstack(tf.shape(inputs))
+        self.rows = images * self.captions
+        self.mask = mask
+        self.words = tf.reshape(inputs, [-1])
+        self.sources = tf.range(tf.size(inputs))
+        self.index = tf.reshape(self.sources, tf.shape(inputs))
+        self.images = tf.repeat(tf.range(images), self.captions * self.time)
+
+    def lstm(
+        self,
+        layer: CaptionLSTM,
+        inputs: tf.Tensor,
+        image: FedImage | None = None,
+        memory: Memory | None = None,
+    ) -> tf.Tensor:
+        if image is not None:
+            inputs = tf.concat([inputs, tf.gather(image[0], self.images)], axis=1)
+        inputs = tf.reshape(inputs, [self.rows, self.time, layer.word_width + layer.image_width])
+        initial = memory and [tf.repeat(part, self.captions, axis=0) for part in memory]
+        return tf.reshape(layer.lstm(inputs, initial_state=initial), [-1, layer.units])

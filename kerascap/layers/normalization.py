@@ -1,0 +1,59 @@
+"""Feature normalisation, kept in the model so that its statistics travel with the weights."""
+
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from kerascap.formats.model_folder import NORMALIZATIONS
+
+_ROWS_AT_ONCE = 256
+_ALL = slice(None)
+
+
+class FeatureNormalization(keras.layers.Layer):
+    """`standard` gives each value mean 0 and variance 1 over the training split.
+
+    `unit` scales each vector to length 1, subtracts the training split's mean, and multiplies all
+    values by one number that brings their variance to 1, so that weak features stay weak.
+    """
+
+    def __init__(self, width: int, kind: str = "standard", **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        if kind not in NORMALIZATIONS:
+            raise ValueError(f"normalization is one of {NORMALIZATIONS}, not {kind!r}")
+        self.width, self.kind = width, kind
+        self.build(None)
+
+    def build(self, input_shape: Any) -> None:
+        self.mean = self.add_weight((self.width,), "zeros", trainable=False, name="mean")
+        self.scale = self.add_weight((self.width,), "ones", trainable=False, name="scale")
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"width": self.width, "kind": self.kind}
+
+    def adapt(self, features: Any, part: slice = _ALL) -> None:
+        """Take the statistics from `features[:, part]` [images, ..., width], a few at a time."""
+        count, total, squares = 0, np.zeros(self.width), np.zeros(self.width)
+        for start in range(0, len(features), _ROWS_AT_ONCE):
+            rows = features[np.arange(start, min(start + _ROWS_AT_ONCE, len(features)))][:, part]
+            rows = np.asarray(self._sized(rows), np.float64).reshape(-1, self.width)
+            count, total, squares = (
+                count + len(rows),
+                total + rows.sum(0),
+                squares + (rows**2).sum(0),
+            )
+        mean = total / count
+        variance = np.maximum(squares / count - mean**2, 0)
+        typical = variance.mean() if variance.mean() > 1e-12 else 1.0
+        # A value that hardly moves in training must not be blown up when a new photo moves it.
+        variance = np.maximum(variance, 0.01 * typical)
+        self.mean.assign(mean)
+        self.scale.assign(np.where(self.kind == "standard", variance, typical) ** -0.5)
+
+    def call(self, features: tf.Tensor) -> tf.Tensor:
+        return (self._sized(features) - self.mean) * self.scale
+
+    def _sized(self, features: tf.Tensor) -> tf.Tensor:
+        return tf.math.l2_normalize(features, axis=-1) if self.kind == "unit" else features

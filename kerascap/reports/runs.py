@@ -1,0 +1,177 @@
+"""What a report is about: each run, its data, and which of its models to show. No TensorFlow."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from kerascap._support.paths import user_path
+from kerascap.data import DataSource
+from kerascap.errors import InputError
+from kerascap.formats.model_folder import DESCRIPTION, RUN_STATE, Description, find_model
+from kerascap.runs.run_folder import SETTINGS, Run, RunState
+from kerascap.runs.settings import Settings, flag
+from kerascap.runs.settings_file import flat, for_other_data, read_settings
+
+_STAGES = {"xe": "XE", "rl": "RL"}
+
+
+@dataclass(frozen=True)
+class Request:
+    """How to caption every run.
+
+    Attributes:
+        data: fields of DataSource that replace each run's own.
+        split: None means test, or val where the data has no test split.
+        beam: None means each model's own.
+    """
+
+    data: Mapping[str, Any] = field(default_factory=dict)
+    split: str | None = None
+    beam: int | None = None
+    encoder_weights: str | None = None
+
+
+@dataclass(frozen=True)
+class ShownModel:
+    """`kept` marks the model that the run's name stands for in other commands."""
+
+    label: str
+    folder: Path
+    epoch: str = ""
+    kept: bool = True
+
+
+@dataclass(frozen=True)
+class ReportedRun:
+    """A run or, with no `settings`, a model folder alone."""
+
+    name: str
+    folder: Path
+    settings: Settings | None
+    source: DataSource
+    encoder_weights: str | None
+
+    def state(self) -> RunState:
+        """Read anew each time: a run that is still training replaces its checkpoints."""
+        return Run(self.folder).state if self.settings else RunState()
+
+    def checkpoints(self, state: RunState) -> list[ShownModel]:
+        """The models before and after RL where both were saved; else the best, if there is one."""
+        if not self.settings:
+            return [ShownModel("Model", self.folder)]
+        folders = {role: self.folder / name for role, name in state.files.items()}
+        if "best" not in folders:
+            return []
+        best, rl = _epoch(state.best), state.records("rl")
+        if not rl:
+            return [ShownModel("Model", folders["best"], best)]
+        if state.best["stage"] == "rl":
+            earlier = state.records("start") + state.records("xe")
+            start = max(reversed(earlier), key=lambda record: record["val_cider"])
+            return [
+                ShownModel("Before RL", folders["xe"], _epoch(start), kept=False),
+                ShownModel("After RL", folders["best"], best),
+            ]
+        found = [ShownModel("Before RL", folders["best"], best)]
+        if "last" in folders:
+            found.append(ShownModel("After RL", folders["last"], _epoch(rl[-1]), kept=False))
+        return found
+
+    def notes(self, state: RunState) -> list[str]:
+        """What a reader must know of how the run went."""
+        settings, notes = self.settings, []
+        if not settings:
+            return ["This is a model folder, not a run, so it has no training curves."]
+        planned = {"xe": settings.epochs, "value": settings.value_epochs, "rl": settings.rl_epochs}
+        scored = [record for record in state.history if "val_cider" in record]
+        if "best" not in state.files:
+            notes.append(
+                "This run has saved no model: it is in its first epoch, or stopped or diverged "
+                "there."
+            )
+        elif not state.finished:
+            notes.append(
+                f"This run is unfinished: it has got as far as {_epoch(scored[-1])}. If it is no "
+                "longer training, `train --resume` continues it."
+            )
+        elif any(epochs and stage not in state.stages_done for stage, epochs in planned.items()):
+            notes.append(
+                f"This run diverged: its loss stopped being finite after {_epoch(scored[-1])}. "
+                "Try a lower --learning-rate or --rl-learning-rate."
+            )
+        if state.records("rl") and state.best["stage"] != "rl":
+            shown = (
+                "“After RL” is the last RL epoch, which other commands do not use."
+                if "last" in state.files
+                else "No RL model was saved, so none is shown."
+            )
+            notes.append(
+                "No RL epoch beat the model before RL on the validation split, so the run keeps "
+                f"that one. {shown}"
+            )
+        if state.records("xe") and state.best["stage"] == "start":
+            notes.append("No XE epoch beat the --init model on the validation split.")
+        return notes
+
+
+def open_runs(runs: Sequence[str | Path], request: Request) -> list[ReportedRun]:
+    """Each RUN once, under its folder's name or, where that is shared, the path as given."""
+    opened = (_reported_run(str(run), request) for run in runs)
+    inputs = {reported.folder.resolve(): reported for reported in opened}
+    if len({folder.name for folder in inputs}) < len(inputs):
+        return list(inputs.values())
+    return [replace(reported, name=folder.name) for folder, reported in inputs.items()]
+
+
+def _reported_run(name: str, request: Request) -> ReportedRun:
+    """RUN, or an InputError if it, or anything that it needs, is not in its place."""
+    folder, settings = user_path(name), None
+    if (folder / RUN_STATE).is_file():
+        if not (folder / SETTINGS).is_file():
+            raise InputError(f"The run {name} has lost its {SETTINGS}. Copy the whole run again.")
+        settings = read_settings(folder / SETTINGS)
+    elif (folder / SETTINGS).is_file() and not (folder / DESCRIPTION).is_file():
+        raise InputError(f"The run {name} has not begun to train. Continue it with --resume.")
+    else:
+        try:
+            folder = find_model(name)
+        except InputError:
+            cause = f"it has no {RUN_STATE}" if folder.exists() else "it does not exist"
+            raise InputError(
+                f"{name} is not a run: {cause}. Give the folder that `train --out` wrote."
+            ) from None
+        Description.read(folder)
+        if "data" not in request.data:
+            raise InputError(f"{name} is a model, not a run, so it names no data. Add --data DATA.")
+    saved = settings or Settings()
+    own = saved.data
+    # Data that has moved keeps its options; those of one set would misread another.
+    if own.built_in or Path(own.data).exists():
+        kept = for_other_data(flat(saved), request.data.get("data"))
+        own = own if "data" in kept else DataSource()
+    source = replace(own, **request.data)
+    needed = {
+        "data": None if source.built_in else source.data,
+        "images": source.images,
+        "features": source.features,
+        "encoder_weights": None if source.features else saved.encoder_weights,
+    }
+    given = {*request.data, *(["encoder_weights"] if request.encoder_weights else [])}
+    moved = {
+        flag(option): path
+        for option, path in needed.items()
+        if path and option not in given and not user_path(path).exists()
+    }
+    if moved:
+        raise InputError(
+            f"The run {name} was trained with {' and '.join(moved.values())}, now moved or "
+            f"deleted. Give the new place with {' and '.join(moved)}."
+        )
+    weights = request.encoder_weights or saved.encoder_weights
+    return ReportedRun(name, folder, settings, source, weights)
+
+
+def _epoch(record: dict[str, Any]) -> str:
+    stage = _STAGES.get(record["stage"])
+    return f"{stage} epoch {record['epoch']}" if stage else "the starting model"

@@ -1,0 +1,149 @@
+"""A run's folder. Nothing here imports TensorFlow.
+
+Checkpoints are written under new names, and run.json, replaced in one step, says which ones
+count. So whenever a run is stopped, the last state that it names is whole.
+"""
+
+import json
+import shutil
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from kerascap.errors import InputError
+from kerascap.formats.model_folder import FORMAT_VERSION, RUN_STATE, damaged, read_versioned
+from kerascap._support.storage import staged, write_text
+
+SETTINGS, HISTORY, _LOCK, _CHECKPOINTS = "settings.json", "history.jsonl", ".lock", "checkpoints"
+# What a finished run keeps of each role in `RunState.files`.
+_PUBLISHED = {"best": "model", "xe": "model-xe", "last": "model-last"}
+
+Writer = Callable[[Path], None]
+
+
+@dataclass
+class RunState:
+    """Attributes:
+    data: digests of what the run learns from, for a resume to compare.
+    files: a path within the run for each role: best, xe, last, embedding, trainer.
+    best: the history's record of the best checkpoint.
+    """
+
+    data: dict[str, str] = field(default_factory=dict)
+    files: dict[str, str] = field(default_factory=dict)
+    history: list[dict[str, Any]] = field(default_factory=list)
+    best: dict[str, Any] = field(default_factory=dict)
+    stages_done: list[str] = field(default_factory=list)
+    commits: int = 0
+    finished: bool = False
+
+    def records(self, stage: str) -> list[dict[str, Any]]:
+        return [record for record in self.history if record["stage"] == stage]
+
+
+class Run:
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder)
+        self.reload()
+
+    def reload(self) -> None:
+        path = self.folder / RUN_STATE
+        try:
+            self.state = RunState(**read_versioned(path, FORMAT_VERSION) if path.exists() else {})
+        except TypeError as error:
+            raise damaged(path, str(error)) from error
+
+    def path(self, role: str) -> Path:
+        return self.folder / self.state.files[role]
+
+    def check_free(self, resume: bool) -> None:
+        """Refuse a folder in which something could be overwritten."""
+        if self.folder.exists() and not self.folder.is_dir():
+            raise InputError(f"--out {self.folder} is a file. Give a new folder.")
+        names = _visible(self.folder)
+        if names and not ({SETTINGS} == names or RUN_STATE in names):
+            raise InputError(f"--out {self.folder} holds other files. Give a new or empty folder.")
+        if names and not resume:
+            raise InputError(
+                f"{self.folder} already holds a run. Add --resume, or give another --out."
+            )
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Hold the folder against other runs. The system lets go when the process dies."""
+        existed = self.folder.exists()
+        self.folder.mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(self.folder / _LOCK, timeout=0)
+        try:
+            lock.acquire()
+        except filelock.Timeout:
+            raise InputError(f"Another run is using {self.folder}. Give another --out.") from None
+        try:
+            self.reload()
+            yield
+        finally:
+            lock.release()
+            if not existed and not _visible(self.folder):
+                shutil.rmtree(self.folder)
+
+    def commit(self, writers: Mapping[str, Writer] | None = None) -> None:
+        """Have each writer save a new file for its role, then make `state` the run's state."""
+        self.state.commits += 1
+        for role, write in (writers or {}).items():
+            name = f"{_CHECKPOINTS}/{role}-{self.state.commits}"
+            _remove(self.folder / name)  # left by an attempt that stopped before its commit
+            with staged(self.folder / name) as draft:
+                write(draft)
+            self.state.files[role] = name
+        state = {"format_version": FORMAT_VERSION} | asdict(self.state)
+        write_text(self.folder / RUN_STATE, json.dumps(state, indent=1) + "\n")
+        self.tidy()
+
+    def tidy(self) -> None:
+        """Bring the history up to the state, and delete the checkpoints that it does not name."""
+        lines = "".join(json.dumps(record) + "\n" for record in self.state.history)
+        write_text(self.folder / HISTORY, lines)
+        kept = {self.folder / name for name in self.state.files.values()}
+        for path in [*self.folder.glob(f"{_CHECKPOINTS}/*"), *self.folder.glob(".draft-*")]:
+            if path not in kept:
+                _remove(path)
+        if self.state.finished:
+            _remove(self.folder / _CHECKPOINTS)
+
+    def finish(self) -> None:
+        """Give the models their lasting names, and drop what only a resume needs."""
+        files = {role: name for role, name in _PUBLISHED.items() if role in self.state.files}
+        for role, name in files.items():
+            _remove(self.folder / name)
+            with staged(self.folder / name) as draft:
+                shutil.copytree(self.path(role), draft)
+        self.state.files, self.state.finished = files, True
+        self.commit()
+
+
+def default_folder(data: str, resume: bool) -> Path:
+    """runs/NAME, or runs/NAME-2 and so on if that is taken; the newest of them for a resume."""
+    path = Path(data).resolve()
+    name = (path.parent.name if path.is_file() else path.name) or "run"
+    folder, number = Path("runs", name), 1
+    while folder.is_file() or _visible(folder):
+        number += 1
+        following = Path("runs", f"{name}-{number}")
+        if resume and not _visible(following):
+            break
+        folder = following
+    return folder
+
+
+def _visible(folder: Path) -> set[str]:
+    return {path.name for path in folder.glob("[!.]*")}
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    path.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""The reproduction study, which `kerascap reproduce` runs."""

@@ -1,0 +1,34 @@
+"""The study's learning curves."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from kerascap._support.storage import staged
+from kerascap.reports.charts import History
+from kerascap.study.experiments import ROWS
+
+
+def draw_curves(histories: Mapping[str, Sequence[History]], path: Path) -> None:
+    """Validation CIDEr by epoch, one line a seed, from each row's histories."""
+    figure = Figure(figsize=(12, 4.6), layout="constrained")
+    xe, rl = figure.subplots(1, 2)
+    for number, row in enumerate(ROWS):
+        for seed, history in enumerate(histories[row.name]):
+            records = [record for record in history if "val_cider" in record]
+            (rl if row.reinforced else xe).plot(
+                [record["epoch"] for record in records],
+                [record["val_cider"] for record in records],
+                ".-",
+                color=f"C{number}",
+                label=None if seed else row.label,
+            )
+    for axes, title in ((xe, "Cross-entropy"), (rl, "RL, from the policy decoder's XE model")):
+        axes.set(title=title, xlabel="Epoch", ylabel="Validation CIDEr, greedy")
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.grid(alpha=0.3)
+    figure.legend(loc="outside right center", fontsize="small", frameon=False)
+    with staged(path) as draft:
+        figure.savefig(draft, dpi=110)

@@ -1,0 +1,27 @@
+import numpy as np
+
+from kerascap.layers.normalization import FeatureNormalization
+
+FEATURES = np.random.default_rng(0).normal([5, -2, 0], [1, 3, 2], (600, 3)).astype("float32")
+
+
+def adapted(kind, features=FEATURES):
+    layer = FeatureNormalization(features.shape[-1], kind)
+    layer.adapt(features)
+    return layer
+
+
+def test_standard_gives_mean_0_and_variance_1():
+    result = adapted("standard")(FEATURES).numpy()
+    np.testing.assert_allclose([result.mean(0), result.std(0)], [[0] * 3, [1] * 3], atol=1e-4)
+
+
+def test_unit_ignores_a_vectors_length():
+    layer = adapted("unit")
+    np.testing.assert_allclose(layer(7 * FEATURES), layer(FEATURES), atol=1e-5)
+    np.testing.assert_allclose(layer(FEATURES).numpy().var(), 1, atol=1e-3)
+
+
+def test_a_value_that_never_moved_is_not_blown_up():
+    layer = adapted("standard", FEATURES * np.float32([1, 1, 0]))
+    assert abs(float(layer(np.float32([[5, -2, 1]]))[0, 2])) < 10

@@ -1,0 +1,140 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from kerascap.data import DataSource
+from kerascap.errors import InputError
+from kerascap.formats.model_folder import Description, find_model
+from kerascap.runs.settings import Settings, parse_reward
+from kerascap.runs.settings_file import changed, for_other_data, read_settings, write_settings
+
+
+def test_rewards_are_parsed_with_their_weights():
+    assert parse_reward("cider=1, embedding=0.5,loss") == {"cider": 1, "embedding": 0.5, "loss": 1}
+
+
+@pytest.mark.parametrize("spec", ["spice", "cider=", "cider=nan", "cider,cider", "cider=0", ""])
+def test_a_bad_reward_is_refused(spec):
+    with pytest.raises(InputError, match="--reward"):
+        Settings(reward=spec)
+
+
+@pytest.mark.parametrize(
+    ("asked", "decoder", "reads_grid"),
+    [
+        ({}, "attention", True),
+        ({"features": "a.npz", "grid": 2}, "attention", True),
+        ({"features": "a.npz"}, "policy", False),
+        ({"grid": 0}, "policy", False),
+        ({"data": "demo"}, "policy", False),
+        ({"decoder_options": {"text_units": 8}}, "policy", False),
+        ({"features": "a.npz", "decoder": "attention"}, "attention", False),
+    ],
+)
+def test_the_default_decoder_suits_what_there_is_to_read(asked, decoder, reads_grid):
+    settings = changed(Settings(DataSource("photos"), "resnet18"), asked).resolved()
+    assert (settings.decoder, bool(settings.grid)) == (decoder, reads_grid)
+
+
+@pytest.mark.parametrize(
+    ("asked", "start"),
+    [
+        ({}, "flickr8k-small"),
+        ({"decoder": "policy"}, "flickr8k-policy"),
+        ({"grid": 0}, "flickr8k-policy"),
+        ({"features": "a.npz"}, "flickr8k-policy"),
+        ({"features": "a.npz", "init": "flickr8k-best"}, "flickr8k-best"),
+    ],
+)
+def test_a_run_with_no_grid_starts_from_the_shipped_policy(asked, start):
+    assert changed(Settings(DataSource("photos"), init="flickr8k-small"), asked).start == start
+
+
+@pytest.mark.parametrize(("encoder", "grid"), [("dinov2-small", 8), ("resnet50", 7), ("pixels", 4)])
+def test_the_default_grid_is_no_finer_than_the_encoders_map(encoder, grid):
+    assert Settings(DataSource("photos"), encoder).resolved().grid == grid
+
+
+def smoothing(settings):
+    init = Description.read(find_model(settings.init)) if settings.init else None
+    return settings.resolved(init).label_smoothing
+
+
+@pytest.mark.parametrize(
+    ("asked", "expected"),
+    [
+        ({}, 0.1),
+        ({"method": "xe"}, 0.1),
+        ({"label_smoothing": 0.0}, 0),
+        ({"decoder": "policy"}, 0),
+        ({"decoder": "policy", "label_smoothing": 0.2}, 0.2),
+    ],
+)
+def test_only_the_attention_decoder_is_smoothed_unasked(asked, expected):
+    new = Settings(DataSource("photos"))
+    assert smoothing(changed(new, asked)) == smoothing(changed(new.resolved(), asked)) == expected
+
+
+def test_fine_tuning_is_not_smoothed_unasked():
+    assert smoothing(Settings(init="flickr8k-small")) == 0
+
+
+def test_a_run_that_saved_no_smoothing_is_repeated_without(tmp_path):
+    saved = Path(__file__).parents[1] / "fixtures/format-1/stopped-in-rl/settings.json"
+    assert smoothing(read_settings(saved)) == 0
+    (tmp_path / "s.json").write_text('{"data": "photos", "rl_learning_rate": 0.001}')
+    assert smoothing(read_settings(tmp_path / "s.json")) == 0.1
+
+
+def test_a_small_set_gets_more_epochs():
+    settings = Settings(DataSource("photos")).resolved()
+    assert settings.sized(30, 12).epochs > settings.sized(6000, 12).epochs
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_settings_file_comes_back_whole(tmp_path, encoding):
+    settings = Settings(DataSource("fötos", strict=True), xe_weight=0.1, seed=4).resolved()
+    write_settings(tmp_path / "s.json", settings)
+    (tmp_path / "s.json").write_text((tmp_path / "s.json").read_text(), encoding, newline="\r\n")
+    assert read_settings(tmp_path / "s.json") == settings
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ({"epoch": 3}, "Is it epochs"),
+        ({"epochs": "3"}, "whole number"),
+        ({"epochs": True}, "whole number"),
+        ({"samples": None}, "whole number"),
+        ({"decoder": "gru"}, "merge, policy"),
+        ({"epochs": 2.5}, "whole number"),
+        ({"format_version": "1"}, "whole number"),
+        ({"format_version": 2}, "Upgrade"),
+        ([], "one JSON object"),
+    ],
+)
+def test_a_bad_settings_file_names_the_cause(tmp_path, content, message):
+    (tmp_path / "s.json").write_text(json.dumps(content))
+    with pytest.raises(InputError, match=f"s.json.*{message}"):
+        read_settings(tmp_path / "s.json")
+
+
+def test_a_whole_number_may_be_written_with_a_point(tmp_path):
+    (tmp_path / "s.json").write_text('{"format_version": 1.0, "epochs": 3.0, "patience": 1e3}')
+    settings = read_settings(tmp_path / "s.json")
+    assert repr((settings.epochs, settings.patience)) == "(3, 1000)"
+
+
+def test_what_belonged_to_a_replaced_choice_goes_with_it():
+    flags = {"method": "reinforce", "decoder": "merge", "encoder": "resnet50"}
+    new = changed(Settings().resolved(), flags).resolved()
+    assert (new.baseline, new.decoder_options, new.normalization) == ("moving-average", {}, "unit")
+
+
+def test_a_files_data_options_are_dropped_only_for_other_data(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    flags = {"features": "a.npz", "seed": 1}
+    saved = flags | {"data": str(tmp_path / "a")}
+    assert for_other_data(flags, "a") == flags and for_other_data(saved, "a") == saved
+    assert for_other_data(saved, "b") == {"seed": 1}
