@@ -14,7 +14,6 @@ from kerascap.layers.layout import Padded
 from kerascap.layers.softmax import word_log_probs
 from kerascap.search import sample_captions
 from kerascap.search.rollout import roll_out
-from kerascap.text import PAD
 from kerascap.training import FusedAdam, SCSTTrainer, XETrainer
 
 
@@ -69,7 +68,7 @@ def parts_alone(work: Workload, rounds: int) -> dict[str, float]:
     """Parts whose gain is less than the noise of a whole step."""
     policy, batch = work.decoder, work.batches[0]
     logits, layout = policy.teacher_force(*batch)
-    words = tf.where(policy.scored(batch.references), batch.references, PAD)
+    words = tf.where(policy.scored(batch.references), batch.references, policy.special.pad)
     weights = policy.trainable_weights
     gradients = [tf.random.normal(weight.shape) for weight in weights]
 

@@ -7,7 +7,6 @@ import numpy as np
 from keras import layers
 
 from kerascap.features.batches import Batch
-from kerascap.text import START, UNKNOWN
 
 _MAX_LENGTH = 20  # the tutorial pads to its longest caption, 34, which is slower still
 
@@ -30,9 +29,13 @@ def tutorial_steps(batches: Sequence[Batch], vocabulary_size: int) -> Callable[[
 
 
 def _prefix_rows(batch: Batch, vocabulary_size: int) -> tuple[list[np.ndarray], np.ndarray]:
-    references = np.where(batch.references < vocabulary_size, batch.references, UNKNOWN)
+    references = np.where(
+        batch.references < vocabulary_size, batch.references, batch.special.unknown
+    )
     places = np.argwhere(references[:, :, :_MAX_LENGTH])
-    prefixes = [[START, *references[image, slot, :time]] for image, slot, time in places]
+    prefixes = [
+        [batch.special.start, *references[image, slot, :time]] for image, slot, time in places
+    ]
     inputs = [
         batch.features.numpy()[places[:, 0]],
         keras.utils.pad_sequences(prefixes, _MAX_LENGTH),

@@ -1,10 +1,14 @@
 """`kerascap export`"""
 
-from pathlib import Path
+import shlex
 
 import click
 
+from kerascap._support.console import say
+from kerascap._support.paths import user_path
+from kerascap.errors import InputError
 from kerascap.formats.manifest import FORMATS, QUANTIZATIONS
+from kerascap.formats.search import Search
 
 from .model_options import beam_option, encoder_weights_option, lookahead_option
 
@@ -42,6 +46,24 @@ def export(
     MODEL is a model folder, a run, or a shipped model's name. The export is run against the Keras
     model, and kept only if the two agree.
     """
-    from kerascap.export.command import export_command
+    from kerascap.export.targets import check_saved_model_target, check_tflite_target
+    from kerascap.inference.loading import open_captioner
 
-    export_command(model, form, Path(out), quantize, beam, lookahead, encoder_weights)
+    path = user_path(out)
+    Search().overridden(beam=beam)
+    if form == "savedmodel" and quantize != "none":
+        raise InputError(f"--quantize {quantize} is for --format tflite. Leave it out.")
+    (check_tflite_target if form == "tflite" else check_saved_model_target)(path)
+    captioner = open_captioner(model, encoder_weights)
+    search = captioner.choose_search(beam, lookahead)
+
+    from kerascap.export import export_saved_model, export_tflite
+
+    if form == "tflite":
+        written = export_tflite(captioner, path, quantize, search)
+    else:
+        written = export_saved_model(captioner, path, search)
+    files = written.rglob("*") if written.is_dir() else [written]
+    size = sum(file.stat().st_size for file in files if file.is_file())
+    say(f"Wrote {written} ({size / 1e6:.3g} MB). Try it:")
+    say(f"    kerascap caption photo.jpg --model {shlex.quote(str(path))}")

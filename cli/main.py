@@ -1,6 +1,8 @@
 """The `kerascap` command: finds each subcommand, and turns bad input into one message."""
 
 import importlib
+import sys
+from pathlib import Path
 from typing import Any
 
 import click
@@ -44,3 +46,6 @@ class Commands(click.Group):
 @click.version_option(__version__)
 def main() -> None:
     """Train, score, run and export image-captioning models."""
+    # For module:Name. It goes last, so that a file here never stands in for an installed package.
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))

@@ -5,12 +5,11 @@ from typing import Any
 
 import click
 
-from kerascap.runs.settings import CRITIC_EPOCHS
-from kerascap.study.experiments import ENCODER, RL_EPOCHS
+from kerascap.study.experiments import CRITIC_EPOCHS, ENCODER, RL_EPOCHS
 
 from .model_options import encoder_weights_option
 from .options import data_options, path_option
-from .train import setting
+from .setting_options import setting
 
 
 @click.command()

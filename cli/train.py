@@ -1,46 +1,45 @@
 """`kerascap train`"""
 
-from collections.abc import Callable
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
 import click
 
+from kerascap._support.console import say
+from kerascap._support.parts import DECODERS, METHODS, REWARDS
+from kerascap._support.paths import user_path
+from kerascap._support.registry import declared_in
+from kerascap.errors import InputError
 from kerascap.formats.search import Search
-from kerascap.runs.settings import (
-    BASELINES,
-    CHOICES,
+from kerascap.runs.defaults import (
     DEFAULT_DECODER,
     DEFAULT_ENCODER,
     FINE_TUNING_RATE,
     POOLED_DECODER,
-    REWARDS,
-    RL_EPOCHS,
-    SCHEDULES,
-    Settings,
-    flag,
 )
+from kerascap.runs.run_folder import SETTINGS, Run, default_folder
+from kerascap.runs.settings import Settings
+from kerascap.runs.settings_file import changed, flat, for_other_data, read_flags, read_settings
+from kerascap.runs.tf_config import worker_shard
 
 from .model_options import encoder_weights_option
 from .options import data_options, path_option
+from .setting_options import setting
 
 
-def setting(name: str, text: str, kind: Any = None, default: Any = None) -> Callable[..., Any]:
-    """The option for a field of Settings. It is None unless given, so that --config can show."""
-    shown = getattr(Settings, name) if default is None else default
-    if shown is not None:
-        text += f"  [default: {shown}]"
-    metavar = {int: "N", float: "X"}.get(kind, kind if isinstance(kind, str) else None)
-    if kind is None or isinstance(kind, str):
-        kind = click.Choice(CHOICES[name]) if name in CHOICES else str
-    return click.option(flag(name), type=kind, metavar=metavar, help=text)
+def by_decoder(name: str) -> str:
+    """Such as `8 for merge, else 6`."""
+    own = {part: d[name] for part, d in DECODERS.declared("defaults").items() if name in d}
+    usual = declared_in("kerascap.layers.decoder:Decoder", "defaults")[name]
+    return ", ".join([*(f"{value} for {part}" for part, value in own.items()), f"else {usual}"])
 
 
-def by_decoder(field: str) -> str:
-    return ", ".join(f"{getattr(plan, field)} for {name}" for name, plan in SCHEDULES.items())
-
-
-_BASELINES = "; ".join(f"{m}: {' or '.join(names)}" for m, names in BASELINES.items() if names)
+_BASELINES = "; ".join(
+    f"{method}: {' or '.join(names)}"
+    for method, names in METHODS.declared("baseline_choices").items()
+)
+_RL_EPOCHS = declared_in("kerascap.training.rollouts:PolicyTrainer", "defaults")["rl_epochs"]
 
 
 @click.command()
@@ -71,20 +70,24 @@ _BASELINES = "; ".join(f"{m}: {' or '.join(names)}" for m, names in BASELINES.it
     "learning_rate",
     "The peak rate of cross-entropy.",
     float,
-    f"{by_decoder('learning_rate')}, {FINE_TUNING_RATE} with --init",
+    f"{by_decoder('learning_rate')}; {FINE_TUNING_RATE} with --init",
 )
 @setting(
     "label_smoothing",
     "The share of each cross-entropy target that is spread over all words.",
     float,
-    f"{SCHEDULES['attention'].label_smoothing} for a new attention decoder, else 0",
+    f"{by_decoder('label_smoothing')}; 0 with --init",
 )
 @setting("method", "What follows cross-entropy; xe for nothing.")
-@setting("reward", f"One of {', '.join(REWARDS)}, or a sum: cider=1,embedding=0.5.", "SPEC")
+@setting(
+    "reward",
+    f"One of {', '.join(REWARDS)} or module:name; or a sum: cider=1,embedding=0.5.",
+    "SPEC",
+)
 @setting("baseline", f"{_BASELINES}.", "NAME", "the first")
 @setting("samples", "Captions sampled for each image.", int)
 @setting("xe_weight", "Weight of a cross-entropy term beside the reward.", float)
-@setting("rl_epochs", "Epochs of --method.", int, RL_EPOCHS)
+@setting("rl_epochs", "Epochs of --method.", int, _RL_EPOCHS)
 @setting("rl_learning_rate", "The peak rate of RL.", float)
 @setting("value_epochs", "Epochs of fitting a value network, for a critic or lookahead.", int)
 @setting("embedding_epochs", "Epochs of fitting the embedding reward.", int)
@@ -101,9 +104,36 @@ def train(out: str | None, resume: bool, config: str | None, **flags: Any) -> No
     """Train a model: cross-entropy, then reinforcement learning.
 
     DATA is a folder or a caption file. `flickr8k` downloads that set; `demo`, the default, is
-    built-in scenes of coloured shapes.
+    built-in scenes of coloured shapes. A module:Name is a part of your own, from a module in the
+    working directory or on PYTHONPATH.
     """
-    from kerascap.runs.command import train_command
-
     given = {name: value for name, value in flags.items() if value is not None}
-    train_command(given, Path(out) if out else None, resume, Path(config) if config else None)
+    # Flags override the file; on a resume, whatever neither gives is as the run saved it.
+    layers = [for_other_data(read_flags(Path(config)), given.get("data")) if config else {}, given]
+    settings = reduce(changed, layers, Settings())
+    if settings.strategy == "multi-worker" and not out:
+        raise InputError("--strategy multi-worker needs an --out that all workers can read.")
+    folder = user_path(out) if out else default_folder(settings.data.data, resume)
+    if resume and (folder / SETTINGS).is_file():
+        settings = changed(read_settings(folder / SETTINGS), _asked_for(settings, layers))
+    was_finished, chief = Run(folder).state.finished, worker_shard(settings.strategy)[0] == 0
+    if chief:
+        Run(folder).check_free(resume)  # before TensorFlow's seconds of starting
+
+    from kerascap import runs
+
+    from .conclusion import conclude
+
+    try:
+        run = runs.train(settings, folder, resume)
+    except KeyboardInterrupt:
+        say(f"\nStopped. To go on, run the same command with --out {folder} --resume")
+        raise SystemExit(130) from None
+    if chief and not was_finished:
+        conclude(settings, run)
+
+
+def _asked_for(settings: Settings, layers: list[dict[str, Any]]) -> dict[str, Any]:
+    """The settings that were given, with their paths in the form in which a run saves them."""
+    values = flat(settings.absolute())
+    return {name: values[name] for layer in layers for name in layer if values[name] is not None}

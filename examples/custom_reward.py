@@ -1,7 +1,11 @@
-"""Fine-tune a model with a reward of your own, through `compile` and `fit`.
+"""Rewards of your own: one of TensorFlow ops, and one of strings.
 
-kerascap train demo --out runs/demo
-python examples/custom_reward.py runs/demo/model-xe demo runs/brief
+cd examples
+kerascap train demo --reward cider,custom_reward:brevity=0.2,custom_reward:recall --out runs/own
+
+`main` fine-tunes with one of them through `compile` and `fit`:
+
+python custom_reward.py runs/own/model-xe demo runs/brief
 """
 
 import sys
@@ -10,16 +14,22 @@ import tensorflow as tf
 
 from kerascap import Captioner
 from kerascap.data import load_data
-from kerascap.decoders import caption_mask
 from kerascap.features.batches import Batch, TrainingSet
 from kerascap.features.examples import example_features
-from kerascap.rewards import CiderReward, WeightedSum
+from kerascap.rewards import CiderReward, TextReward, WeightedSum
 from kerascap.training import FusedAdam, SCSTTrainer, Validation
 
 
 def brevity(samples: tf.Tensor, batch: Batch) -> tf.Tensor:
     """Minus the number of tokens: int32 [images, samples, time] to float32 [images, samples]."""
-    return -tf.reduce_sum(tf.cast(caption_mask(samples), tf.float32), axis=2)
+    return -tf.reduce_sum(tf.cast(batch.caption_mask(samples), tf.float32), axis=2)
+
+
+@TextReward
+def recall(caption: str, references: list[str]) -> float:
+    """The share of a reference's words that the caption has, for the reference that suits it."""
+    words = set(caption.split())
+    return max(len(words & set(text.split())) / len(set(text.split())) for text in references)
 
 
 def main(start: str, data: str, out: str) -> None:

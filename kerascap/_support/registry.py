@@ -13,7 +13,7 @@ from kerascap.errors import InputError
 Part = TypeVar("Part")
 
 # Angle brackets mark what has no importable name, as in Python's own `f.<locals>.Name`.
-_IMPORT_PATH = re.compile(r"[^\W\d]\w*(\.\w+)*:[\w.<> ]+")
+_IMPORT_PATH = re.compile(r"[\w<>-]+(\.[\w-]+)*:(?!\d)[\w.<> ]+")
 
 
 def is_import_path(text: str) -> bool:
@@ -32,7 +32,7 @@ def import_object(path: str, kind: str) -> Any:
     """What `module:Name` names. `kind`, such as "decoder", is for the messages."""
     module_name, _, name = path.partition(":")
     move_it = "Define it at the top level of a module, or give the object itself in Python."
-    if "<" in name:
+    if "<" in path:
         raise InputError(f"The {kind} {path} has no name to be imported by. {move_it}")
     try:
         module = importlib.import_module(module_name)
@@ -78,6 +78,12 @@ class Registry(MutableMapping[str, Part]):
     def __len__(self) -> int:
         return len(self._entries)
 
+    def import_all(self) -> None:
+        """Import every part, which also makes each one known to Keras's `load_model`."""
+        for entry in self._entries.values():
+            if isinstance(entry, str):
+                importlib.import_module(entry.partition(":")[0])
+
     def check(self, name: str) -> None:
         """Refuse what is neither a name nor an import path. Nothing is imported."""
         if name not in self and not is_import_path(name):
@@ -99,22 +105,25 @@ class Registry(MutableMapping[str, Part]):
         return next(built_in, path)
 
     def declared(self, attribute: str) -> dict[str, Any]:
-        """By name, the literal that each class's body gives `attribute`.
+        """By name, `declared_in` each built-in class that has `attribute`."""
+        paths = {name: e for name, e in self._entries.items() if str(e).startswith("kerascap.")}
+        found = {name: declared_in(str(path), attribute) for name, path in paths.items()}
+        return {name: value for name, value in found.items() if value is not None}
 
-        It is read from the source, so that `--help` need not import TensorFlow.
-        """
-        found = {}
-        for name, entry in self._entries.items():
-            module, _, class_name = entry.partition(":") if isinstance(entry, str) else ("",) * 3
-            if not module.startswith("kerascap."):
-                continue
-            source = Path(__file__).parents[2].joinpath(*module.split(".")).with_suffix(".py")
-            for node in ast.parse(source.read_bytes()).body:
-                if isinstance(node, ast.ClassDef) and node.name == class_name:
-                    for line in node.body:
-                        if (
-                            isinstance(line, ast.Assign)
-                            and ast.unparse(line.targets[0]) == attribute
-                        ):
-                            found[name] = ast.literal_eval(line.value)
-        return found
+
+def declared_in(path: str, attribute: str) -> Any:
+    """The literal that one of our classes gives `attribute` in its own body, if it does.
+
+    It is read from the source, so that `--help` need not import TensorFlow.
+    """
+    module, _, name = path.partition(":")
+    source = Path(__file__).parents[1].joinpath(*module.split(".")[1:]).with_suffix(".py")
+    classes = (
+        node for node in ast.parse(source.read_bytes()).body if isinstance(node, ast.ClassDef)
+    )
+    for line in next(node for node in classes if node.name == name).body:
+        match line:
+            case ast.Assign([ast.Name(found)], value) | ast.AnnAssign(ast.Name(found), _, value):
+                if found == attribute and value:
+                    return ast.literal_eval(value)
+    return None

@@ -1,44 +1,32 @@
-"""Running TensorFlow and LiteRT without their log lines."""
+"""Running TensorFlow without its notices, unless TF_CPP_MIN_LOG_LEVEL asks for log lines."""
 
 import logging
 import os
-import sys
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 
-_REDIRECTING = threading.RLock()  # else one thread would restore what another had redirected
+
+def wants_quiet() -> bool:
+    return os.environ["TF_CPP_MIN_LOG_LEVEL"] == "3"
 
 
 @contextmanager
-def silenced() -> Iterator[None]:
-    """Drop what goes to file descriptor 2, unless TF_CPP_MIN_LOG_LEVEL asks for log lines.
-
-    Native libraries write notices there whatever that variable says.
-    """
-    if os.environ["TF_CPP_MIN_LOG_LEVEL"] != "3":
+def without_python_notices() -> Iterator[None]:
+    """For the calls that warn of TensorFlow's own deprecations, which no user can act on."""
+    loggers = [logging.getLogger(name) for name in ("tensorflow", "absl") if wants_quiet()]
+    levels = [logger.level for logger in loggers]
+    for logger in loggers:
+        logger.setLevel(logging.ERROR)
+    try:
         yield
-        return
-    with _REDIRECTING:
-        sys.stderr.flush()
-        stderr = os.dup(2)
-        try:
-            with open(os.devnull, "w") as sink:  # noqa: PTH123
-                os.dup2(sink.fileno(), 2)
-            yield
-        finally:
-            sys.stderr.flush()
-            os.dup2(stderr, 2)
-            os.close(stderr)
+    finally:
+        for logger, level in zip(loggers, levels, strict=True):
+            logger.setLevel(level)
 
 
-@cache
 def start_tensorflow() -> None:
-    """Import TensorFlow and find its devices, quietly."""
-    with silenced():
-        import tensorflow as tf
+    """Import TensorFlow, for a command or a run, with its Python log limited to errors."""
+    import tensorflow as tf
 
-        tf.config.list_physical_devices()
-    if os.environ["TF_CPP_MIN_LOG_LEVEL"] == "3":
+    if wants_quiet():
         tf.get_logger().setLevel(logging.ERROR)

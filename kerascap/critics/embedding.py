@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 
-import keras
 import tensorflow as tf
 
+from kerascap.layers.basic import WordEmbedding, dense, dropout_layer
 from kerascap.layers.lstm import CaptionLSTM
-from kerascap.layers.network import ImageTextNetwork, WordEmbedding, dense
-from kerascap.layers.tokens import caption_mask
+from kerascap.layers.network import ImageTextNetwork
 
 
-@keras.saving.register_keras_serializable("kerascap")
 class JointEmbedding(ImageTextNetwork):
     """A linear map of the image, and the mean over a caption of its words and LSTM states."""
 
@@ -22,10 +20,8 @@ class JointEmbedding(ImageTextNetwork):
         units: int = 256,
         dropout: float = 0.3,
     ) -> None:
-        super().__init__(
-            vocabulary_size, feature_shape, normalization, "joint", units=units, dropout=dropout
-        )
-        self.dropout = keras.layers.Dropout(dropout)
+        super().__init__(vocabulary_size, feature_shape, normalization, "joint")
+        self.dropout = dropout_layer(dropout)
         self.image_layer = dense(feature_shape[-1], units, "image")
         self.embedding = WordEmbedding(vocabulary_size, units)
         self.text_lstm = CaptionLSTM(units, units, name="text")
@@ -35,7 +31,7 @@ class JointEmbedding(ImageTextNetwork):
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """Unit vectors of the images [images, units] and captions [images, captions, units]."""
         image = self.image_layer(self.dropout(self.pooled(features), training=training))
-        layout = self.lay_out(tokens, caption_mask(tokens))
+        layout = self.lay_out(tokens, self.caption_mask(tokens))
         words = self.dropout(self.embedding(layout.words), training=training)
         text = tf.gather(words + layout.lstm(self.text_lstm, words), layout.index)
         text = tf.reduce_sum(text * tf.cast(layout.mask, tf.float32)[..., None], axis=2)

@@ -1,16 +1,15 @@
 """The value network (Ren et al. 2017): the reward to expect from an image and the words so far."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-import keras
 import tensorflow as tf
 
+from kerascap.layers.basic import WordEmbedding, dense, dropout_layer
 from kerascap.layers.lstm import CaptionLSTM
-from kerascap.layers.network import ImageTextNetwork, Tensors, WordEmbedding, dense
-from kerascap.layers.tokens import caption_mask, with_start
+from kerascap.layers.network import ImageTextNetwork, StepFunction, Tensors
+from kerascap.layers.tokens import with_start
 
 
-@keras.saving.register_keras_serializable("kerascap")
 class ValueNetwork(ImageTextNetwork):
     """The image and its own LSTM over the words, then an MLP to a scalar.
 
@@ -27,10 +26,8 @@ class ValueNetwork(ImageTextNetwork):
         units: int = 128,
         dropout: float = 0.3,
     ) -> None:
-        super().__init__(
-            vocabulary_size, feature_shape, normalization, "value", units=units, dropout=dropout
-        )
-        self.dropout = keras.layers.Dropout(dropout)
+        super().__init__(vocabulary_size, feature_shape, normalization, "value")
+        self.dropout = dropout_layer(dropout)
         self.image_layer = dense(feature_shape[-1], units, "image", "tanh")
         self.embedding = WordEmbedding(vocabulary_size, units, spread=0.3)
         self.text_lstm = CaptionLSTM(units, units, name="text")
@@ -39,15 +36,13 @@ class ValueNetwork(ImageTextNetwork):
 
     def call(self, features: tf.Tensor, tokens: tf.Tensor, training: bool = False) -> tf.Tensor:
         """v after 0, 1, ... tokens, [images, captions, 1 + time]; 0 past the finished state."""
-        inputs = with_start(tokens)
-        layout = self.lay_out(inputs, caption_mask(inputs))
+        inputs = with_start(tokens, self.special)
+        layout = self.lay_out(inputs, self.caption_mask(inputs))
         text = layout.lstm(self.text_lstm, self.embedding(layout.words))
         values = self._value(tf.gather(self._image(features, training), layout.images), text)
         return tf.where(layout.mask, tf.gather(values, layout.index), 0.0)
 
-    def start(
-        self, features: tf.Tensor
-    ) -> tuple[Callable[..., tuple[tf.Tensor, Tensors]], Tensors]:
+    def start(self, features: tf.Tensor) -> tuple[StepFunction, Tensors]:
         """A step that reads tokens [rows] and gives v after them [rows], and its first state."""
         image = self._image(features, training=False)
 
@@ -57,7 +52,7 @@ class ValueNetwork(ImageTextNetwork):
             return self._value(state["vector"], h), state | {"h": h, "c": c}
 
         h, c = self.text_lstm.blank(tf.shape(image)[0])
-        return step, {"vector": image, "h": h, "c": c}
+        return StepFunction(step, self.special), {"vector": image, "h": h, "c": c}
 
     def _image(self, features: tf.Tensor, training: bool) -> tf.Tensor:
         return self.image_layer(self.dropout(self.pooled(features), training=training))

@@ -1,5 +1,6 @@
 """Decoders turn an image's features into a distribution over the next word."""
 
+from kerascap._support.parts import DECODERS
 from kerascap.decoders.attention import AttentionDecoder
 from kerascap.decoders.merge import MergeDecoder
 from kerascap.decoders.policy import PolicyDecoder
@@ -7,12 +8,7 @@ from kerascap.decoders.transformer import TransformerDecoder
 from kerascap.layers.decoder import Decoder
 from kerascap.layers.tokens import caption_mask
 
-DECODERS: dict[str, type[Decoder]] = {
-    "merge": MergeDecoder,
-    "policy": PolicyDecoder,
-    "attention": AttentionDecoder,
-    "transformer": TransformerDecoder,
-}
+DECODERS.import_all()
 
 __all__ = [
     "DECODERS",

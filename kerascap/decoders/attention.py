@@ -2,22 +2,23 @@
 
 from collections.abc import Sequence
 
-import keras
 import tensorflow as tf
 
+from kerascap.layers.basic import WordEmbedding, dense, dropout_layer
 from kerascap.layers.grid import GridDecoder, attend_by_row, attend_to_images
 from kerascap.layers.layout import Layout
 from kerascap.layers.lstm import CaptionLSTM
-from kerascap.layers.network import Tensors, WordEmbedding, dense
+from kerascap.layers.network import Tensors
 
 
-@keras.saving.register_keras_serializable("kerascap")
 class AttentionDecoder(GridDecoder):
     """A first LSTM reads the words and the whole image, and says where to look. A second reads
     its state and what was seen there.
 
     What is seen never feeds the first, so a teacher-forced pass attends for all words at once.
     """
+
+    defaults = {"grid": 8, "label_smoothing": 0.1}
 
     def __init__(
         self,
@@ -35,11 +36,10 @@ class AttentionDecoder(GridDecoder):
             feature_shape,
             normalization,
             "attention",
-            units=units,
-            image_units=image_units,
-            heads=heads,
-            input_dropout=input_dropout,
-            dropout=dropout,
+            units,
+            image_units,
+            heads,
+            input_dropout,
         )
         self.heads = heads
         self.embedding = WordEmbedding(vocabulary_size, units, spread=0.3)
@@ -47,14 +47,14 @@ class AttentionDecoder(GridDecoder):
         self.query_layer = dense(units, units, "query")
         self.place_layer = dense(units, 2 * units, "place")
         self.joint_lstm = CaptionLSTM(units, 2 * units, name="joint")
-        self.dropout = keras.layers.Dropout(dropout)
+        self.dropout = dropout_layer(dropout)
         self.merge_layer = dense(2 * units, units, "merge")
         self.output_layer = dense(units, vocabulary_size, "output")
 
     def encode(self, features: tf.Tensor, training: bool = False) -> Tensors:
-        whole, places = self.look(features, training)
+        whole, locations = self.encode_image(features, training)
         gates = self.text_lstm.image_gates(whole)
-        return {"whole": whole, "gates": gates, "places": self.place_layer(places)}
+        return {"whole": whole, "gates": gates, "locations": self.place_layer(locations)}
 
     def initial_memory(self, context: Tensors) -> Tensors:
         rows = tf.shape(context["whole"])[0]
@@ -65,9 +65,11 @@ class AttentionDecoder(GridDecoder):
         words = self.embedding(layout.words)
         text = words + layout.lstm(self.text_lstm, words, (context["whole"], context["gates"]))
         text = self.input_dropout(text, training=training)
-        seen = attend_to_images(self.query_layer(text), context["places"], self.heads, layout)
-        joint = layout.lstm(self.joint_lstm, tf.concat([text, seen], axis=1))
-        both = self.dropout(tf.concat([joint, seen], axis=1), training=training)
+        attended = attend_to_images(
+            self.query_layer(text), context["locations"], self.heads, layout
+        )
+        joint = layout.lstm(self.joint_lstm, tf.concat([text, attended], axis=1))
+        both = self.dropout(tf.concat([joint, attended], axis=1), training=training)
         return self.merge_layer(both) + text
 
     def advance(
@@ -77,8 +79,10 @@ class AttentionDecoder(GridDecoder):
         gates = self.text_lstm.word_gates(words) + tf.gather(context["gates"], images)
         text_h, text_c = self.text_lstm.step(gates, state["text_h"], state["text_c"])
         text = words + text_h
-        seen, weights = attend_by_row(self.query_layer(text), context["places"], self.heads, images)
-        gates = self.joint_lstm.word_gates(tf.concat([text, seen], axis=1))
+        attended, weights = attend_by_row(
+            self.query_layer(text), context["locations"], self.heads, images
+        )
+        gates = self.joint_lstm.word_gates(tf.concat([text, attended], axis=1))
         h, c = self.joint_lstm.step(gates, state["h"], state["c"])
         memory = {"text_h": text_h, "text_c": text_c, "h": h, "c": c, "attention": weights}
-        return self.merge_layer(tf.concat([h, seen], axis=1)) + text, memory
+        return self.merge_layer(tf.concat([h, attended], axis=1)) + text, memory

@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 
-import keras
 import tensorflow as tf
 
+from kerascap.layers.basic import WordEmbedding, dense, dropout_layer
 from kerascap.layers.decoder import Decoder
 from kerascap.layers.layout import Layout
 from kerascap.layers.lstm import CaptionLSTM
-from kerascap.layers.network import Tensors, WordEmbedding, dense
+from kerascap.layers.network import Tensors
 
 
-@keras.saving.register_keras_serializable("kerascap")
 class MergeDecoder(Decoder):
     """An LSTM reads the words and never sees the image; the two are added before the softmax."""
+
+    defaults = {"epochs": 8}
 
     def __init__(
         self,
@@ -23,13 +24,11 @@ class MergeDecoder(Decoder):
         units: int = 256,
         dropout: float = 0.5,
     ) -> None:
-        super().__init__(
-            vocabulary_size, feature_shape, normalization, "merge", units=units, dropout=dropout
-        )
-        self.image_dropout = keras.layers.Dropout(dropout)
+        super().__init__(vocabulary_size, feature_shape, normalization, "merge")
+        self.image_dropout = dropout_layer(dropout)
         self.image_layer = dense(feature_shape[-1], units, "image", "relu")
         self.embedding = WordEmbedding(vocabulary_size, units)
-        self.word_dropout = keras.layers.Dropout(dropout)
+        self.word_dropout = dropout_layer(dropout)
         self.text_lstm = CaptionLSTM(units, units, name="text")
         self.merge_layer = dense(units, units, "merge", "relu")
         self.output_layer = dense(units, vocabulary_size, "output")

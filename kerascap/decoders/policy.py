@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 
-import keras
 import tensorflow as tf
 
+from kerascap.layers.basic import WordEmbedding, dense, dropout_layer
 from kerascap.layers.decoder import Decoder
 from kerascap.layers.layout import Layout
 from kerascap.layers.lstm import CaptionLSTM
-from kerascap.layers.network import Tensors, WordEmbedding, dense
+from kerascap.layers.network import Tensors
 
 
-@keras.saving.register_keras_serializable("kerascap")
 class PolicyDecoder(Decoder):
     """A text LSTM reads the words. A joint LSTM, started from x_0 = W CNN(I), is fed its state
     and the image at every step.
@@ -31,24 +30,14 @@ class PolicyDecoder(Decoder):
         input_dropout: float = 0.3,
         dropout: float = 0.4,
     ) -> None:
-        super().__init__(
-            vocabulary_size,
-            feature_shape,
-            normalization,
-            "policy",
-            text_units=text_units,
-            image_units=image_units,
-            units=units,
-            input_dropout=input_dropout,
-            dropout=dropout,
-        )
-        self.input_dropout = keras.layers.Dropout(input_dropout)
+        super().__init__(vocabulary_size, feature_shape, normalization, "policy")
+        self.input_dropout = dropout_layer(input_dropout)
         self.image_layer = dense(feature_shape[-1], image_units, "image", "relu")
         self.start_layer = dense(feature_shape[-1], text_units, "start")
         self.embedding = WordEmbedding(vocabulary_size, text_units, spread=0.3)
         self.text_lstm = CaptionLSTM(text_units, text_units, name="text")
         self.joint_lstm = CaptionLSTM(units, text_units, image_units, name="joint")
-        self.dropout = keras.layers.Dropout(dropout)
+        self.dropout = dropout_layer(dropout)
         self.merge_layer = dense(units, text_units, "merge")
         self.output_layer = dense(text_units, vocabulary_size, "output")
 

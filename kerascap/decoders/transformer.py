@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 
-import keras
 import tensorflow as tf
 
+from kerascap.layers.basic import WordEmbedding, dense, dropout_layer
 from kerascap.layers.grid import GridDecoder, attend, attend_by_row, attend_to_images, normed
 from kerascap.layers.layout import Layout
-from kerascap.layers.network import Tensors, WordEmbedding, dense
+from kerascap.layers.network import Tensors
 
 _POSITIONS = 64  # later words share the last one
 _UNSEEN = -1e4  # finite in float16
@@ -17,13 +17,14 @@ ToWords = Callable[[int, tf.Tensor, tf.Tensor], tf.Tensor]
 ToImage = Callable[[int, tf.Tensor], tf.Tensor]
 
 
-@keras.saving.register_keras_serializable("kerascap")
 class TransformerDecoder(GridDecoder):
     """Each word's vector gets its position and the whole image added. A block then attends to the
-    last `window` words, attends to the image's places, and applies an MLP.
+    last `window` words, attends to the image's locations, and applies an MLP.
 
     The window gives the cache one shape for any caption's length, which TFLite needs.
     """
+
+    defaults = {"learning_rate": 1e-3, "grid": 4}
 
     def __init__(
         self,
@@ -46,19 +47,15 @@ class TransformerDecoder(GridDecoder):
             feature_shape,
             normalization,
             "transformer",
-            units=units,
-            image_units=image_units,
-            hidden_units=hidden_units,
-            heads=heads,
-            depth=depth,
-            window=window,
-            input_dropout=input_dropout,
-            dropout=dropout,
+            units,
+            image_units,
+            heads,
+            input_dropout,
         )
         self.units, self.heads, self.window = units, heads, window
         self.embedding = WordEmbedding(vocabulary_size, units, spread=1.0)
         self.positions = WordEmbedding(_POSITIONS, units, spread=0.5, name="positions")
-        self.dropout = keras.layers.Dropout(dropout)
+        self.dropout = dropout_layer(dropout)
         shapes = {
             "word_query": (units, units),
             "word": (units, 2 * units),
@@ -76,8 +73,10 @@ class TransformerDecoder(GridDecoder):
         self.output_layer = dense(units, vocabulary_size, "output")
 
     def encode(self, features: tf.Tensor, training: bool = False) -> Tensors:
-        whole, places = self.look(features, training)
-        by_block = {f"places_{n}": block["place"](places) for n, block in enumerate(self.blocks)}
+        whole, locations = self.encode_image(features, training)
+        by_block = {
+            f"locations_{n}": block["place"](locations) for n, block in enumerate(self.blocks)
+        }
         return by_block | {"whole": whole}
 
     def initial_memory(self, context: Tensors) -> Tensors:
@@ -102,7 +101,7 @@ class TransformerDecoder(GridDecoder):
             return layout.positions_of(mixed)
 
         def to_image(n: int, queries: tf.Tensor) -> tf.Tensor:
-            return attend_to_images(queries, context[f"places_{n}"], self.heads, layout)
+            return attend_to_images(queries, context[f"locations_{n}"], self.heads, layout)
 
         x = self._input(context, layout.words, layout.sources % time, layout.images)
         return self._through_blocks(x, to_words, to_image, training)
@@ -121,9 +120,9 @@ class TransformerDecoder(GridDecoder):
             return attend(queries[:, None], entries, self.heads, bias)[0][:, 0]
 
         def to_image(n: int, queries: tf.Tensor) -> tf.Tensor:
-            places = context[f"places_{n}"]
-            seen, memory["attention"] = attend_by_row(queries, places, self.heads, images)
-            return seen  # the last block's weights are the ones that stay
+            locations = context[f"locations_{n}"]
+            attended, memory["attention"] = attend_by_row(queries, locations, self.heads, images)
+            return attended  # the last block's weights are the ones that stay
 
         x = self._input(context, tokens, time, images)
         return self._through_blocks(x, to_words, to_image, training=False), memory

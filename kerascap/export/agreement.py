@@ -14,7 +14,7 @@ from kerascap.decoders import caption_mask
 from kerascap.errors import InputError
 from kerascap.inference.captioner import Captioner
 from kerascap.search import greedy_search
-from kerascap.text import END, UNKNOWN
+from kerascap.text import SpecialIds
 
 # The most by which logits may differ from Keras's: the root mean square of the differences, as a
 # share of the logits' own deviation. Quantisation moves them; a faulty graph replaces them.
@@ -33,6 +33,7 @@ class KerasOutputs:
     images: list[bytes]
     tokens: np.ndarray
     logits: np.ndarray
+    special: SpecialIds
 
     @classmethod
     def of(cls, model: Captioner, max_length: int, rounded: bool) -> Self:
@@ -41,12 +42,13 @@ class KerasOutputs:
         pixels = np.stack([load_image(image, model.encoder.size) for image in images])
         features = tf.constant(model.encoder.encode(pixels)) if rounded else model.encoder(pixels)
         tokens = greedy_search(*model.decoder.start(features), max_length)
-        return cls(images, tokens.numpy(), model.decoder(features, tokens[:, None])[:, 0].numpy())
+        logits = model.decoder(features, tokens[:, None])[:, 0]
+        return cls(images, tokens.numpy(), logits.numpy(), model.vocabulary.special)
 
     def check_logits(self, logits: np.ndarray, form: str) -> None:
         """An InputError unless an export's `logits` for `tokens` are within `form`'s tolerance."""
-        words = [END, *range(UNKNOWN + 1, self.logits.shape[-1])]
-        inside = caption_mask(tf.constant(self.tokens)).numpy()
+        words = np.delete(np.arange(self.logits.shape[-1]), self.special.banned)
+        inside = caption_mask(tf.constant(self.tokens), self.special).numpy()
         expected, found = self.logits[inside][:, words], logits[inside][:, words]
         gap = np.sqrt(np.mean((found - expected) ** 2)) / max(expected.std(), 1e-6)
         measured = f"differ from the Keras model's by {gap:.2%} of their spread"

@@ -10,7 +10,6 @@ import tensorflow as tf
 from kerascap.inference.captioner import Captioner
 from kerascap.layers.network import Tensors
 from kerascap.search.step import without_empty_caption
-from kerascap.text import END, START
 
 
 class Packing:
@@ -41,7 +40,7 @@ class Packing:
 
 
 def lite_archive(model: Captioner, max_length: int) -> keras.export.ExportArchive:
-    decoder, size = model.decoder, model.encoder.size
+    decoder, size, special = model.decoder, model.encoder.size, model.vocabulary.special
     example = decoder.encode(tf.zeros([1, *decoder.feature_shape]))
     contexts, memories = Packing(example), Packing(decoder.initial_memory(example))
 
@@ -62,14 +61,20 @@ def lite_archive(model: Captioner, max_length: int) -> keras.export.ExportArchiv
             time: tf.Tensor, state: tf.Tensor, token: tf.Tensor, tokens: tf.Tensor
         ) -> tuple[tf.Tensor, ...]:
             after = step(start["context"], state, token)
-            token = tf.argmax(without_empty_caption(after["logits"], time), 1, tf.int32)
-            tokens += token * tf.cast(tf.range(max_length) == time, tf.int32)
+            logits = without_empty_caption(after["logits"], time, special.end)
+            token = tf.argmax(logits, 1, tf.int32)
+            tokens += (token - special.pad) * tf.cast(tf.range(max_length) == time, tf.int32)
             return time + 1, after["next_state"], token, tokens
 
         *_, tokens = tf.while_loop(
-            lambda time, state, token, tokens: (time < max_length) & (token[0] != END),
+            lambda time, state, token, tokens: (time < max_length) & (token[0] != special.end),
             extend,
-            (0, start["state"], tf.constant([START]), tf.zeros([1, max_length], tf.int32)),
+            (
+                0,
+                start["state"],
+                tf.constant([special.start]),
+                tf.fill([1, max_length], special.pad),
+            ),
         )
         return {"tokens": tokens}
 

@@ -11,7 +11,7 @@ from kerascap.export.scratch import temporary_saved_model
 from kerascap.export.serving_files import write_serving_files
 from kerascap.export.serving_graph import serving_archive
 from kerascap.export.targets import check_saved_model_target, warn_of_numbered_base
-from kerascap.formats.manifest import EXTRAS, MANIFEST, Manifest, versions
+from kerascap.formats.manifest import EXTRAS, MANIFEST, versions
 from kerascap.formats.search import Search
 from kerascap.inference.captioner import Captioner
 from kerascap.inference.saved_model import SavedModelCaptioner
@@ -21,11 +21,11 @@ _SCORE_TOLERANCE = 0.05
 
 def export_saved_model(model: Captioner, out: str | Path, search: Search | None = None) -> Path:
     """Write the next version under `out`, with `search` inside, and return its folder."""
-    out, search = user_path(out), search or model.search
+    model, out, search = model.in_float32(), user_path(out), search or model.search
     check_saved_model_target(out)
     warn_of_numbered_base(out)
     expected = KerasOutputs.of(model, search.max_length, rounded=True)
-    manifest = Manifest.of(model, "none", search)
+    manifest = model.manifest("none", search)
     say("Writing the SavedModel")
     with temporary_saved_model(serving_archive(model, search)) as version:
         write_serving_files(version, expected.images[0])

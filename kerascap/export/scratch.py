@@ -8,7 +8,7 @@ from pathlib import Path
 import keras
 import tensorflow as tf
 
-from kerascap._support.startup import silenced
+from kerascap._support.startup import without_python_notices
 from kerascap.errors import InputError
 
 
@@ -17,7 +17,7 @@ def temporary_saved_model(archive: keras.export.ExportArchive) -> Iterator[Path]
     """Gives the archive as a SavedModel, whose parent folder is removed afterwards."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         try:
-            with silenced():
+            with without_python_notices():
                 archive.write_out(str(Path(scratch, "graph")), verbose=False)
         except tf.errors.OpError as error:
             cause = error.message.rpartition(";")[2].partition("[Op:")[0].strip()

@@ -35,7 +35,7 @@ def serving_archive(model: Captioner, search: Search) -> keras.export.ExportArch
 
     def logits(image_bytes: tf.Tensor, tokens: tf.Tensor) -> Tensors:
         step, state = decoder.start(read(image_bytes)[0])
-        inputs = tf.transpose(with_start(tokens[:, None])[:, 0, :-1])
+        inputs = tf.transpose(with_start(tokens[:, None], decoder.special)[:, 0, :-1])
         blank = tf.zeros([tf.shape(tokens)[0], decoder.vocabulary_size])
         found, _ = tf.scan(lambda last, words: step(last[1], words), inputs, (blank, state))
         return {"logits": tf.transpose(found, [1, 0, 2])}

@@ -11,19 +11,18 @@ import tensorflow as tf
 
 from kerascap._support.console import say
 from kerascap._support.paths import user_path
-from kerascap._support.startup import silenced
+from kerascap._support.startup import without_python_notices
 from kerascap._support.storage import staged, write_text
 from kerascap.errors import InputError
 from kerascap.export.agreement import KerasOutputs, disagreement
 from kerascap.export.lite_graph import lite_archive
 from kerascap.export.scratch import temporary_saved_model
 from kerascap.export.targets import check_tflite_target, check_vocabulary_target
-from kerascap.formats.manifest import MANIFEST, QUANTIZATIONS, Manifest
+from kerascap.formats.manifest import MANIFEST, QUANTIZATIONS
 from kerascap.formats.model_folder import VOCABULARY
 from kerascap.formats.search import Search
 from kerascap.inference.captioner import Captioner
 from kerascap.inference.lite import LiteCaptioner, refuse_lookahead
-from kerascap.text import END
 
 _SIGNATURES = ["caption", "encode", "step"]
 _TIE = 1e-3  # logits this close may come out in either order
@@ -33,7 +32,7 @@ def export_tflite(
     model: Captioner, out: str | Path, quantize: str = "none", search: Search | None = None
 ) -> Path:
     """Write `out` and, beside it, vocab.txt. `search` is what `LiteCaptioner` runs by default."""
-    out, search = user_path(out), search or model.search
+    model, out, search = model.in_float32(), user_path(out), search or model.search
     if quantize not in QUANTIZATIONS:
         raise InputError(f"--quantize is one of {', '.join(QUANTIZATIONS)}, not {quantize!r}.")
     refuse_lookahead(search.lookahead)
@@ -44,7 +43,7 @@ def export_tflite(
     say("Converting to TFLite")
     with temporary_saved_model(lite_archive(model, search.max_length)) as graph:
         content, file = _converted(graph, quantize), graph.with_name("model.tflite")
-        manifest = replace(Manifest.of(model, quantize, search), crc32=zlib.crc32(content))
+        manifest = replace(model.manifest(quantize, search), crc32=zlib.crc32(content))
         file.write_bytes(content)
         with zipfile.ZipFile(file, "a") as archive:
             # A bare ZipInfo is stored, not deflated, and has a fixed date.
@@ -58,7 +57,7 @@ def export_tflite(
 
 
 def _converted(graph: Path, quantize: str) -> bytes:
-    with silenced():
+    with without_python_notices():
         converter = tf.lite.TFLiteConverter.from_saved_model(str(graph), _SIGNATURES)
         converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
         if quantize != "none":
@@ -73,9 +72,10 @@ def _check(lite: LiteCaptioner, expected: KerasOutputs) -> None:
     pairs = zip(expected.images, expected.tokens.tolist(), strict=True)
     expected.check_logits(np.stack([lite.logits(*pair) for pair in pairs]), lite.manifest.quantize)
     for image in expected.images:
-        tokens = np.trim_zeros(lite.greedy_tokens(image), "b")
+        tokens = lite.greedy_tokens(image)
+        tokens = tokens[tokens != lite.manifest.special.pad]
         logits = lite.logits(image, tokens.tolist())
-        logits[0, END] = -np.inf
+        logits[0, lite.manifest.special.end] = -np.inf
         chosen = logits[np.arange(len(tokens)), tokens]
         if not (len(tokens) and (chosen >= logits.max(axis=1) - _TIE).all()):
             raise disagreement("its `caption` signature does not choose the likeliest words")

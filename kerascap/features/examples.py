@@ -23,14 +23,30 @@ def example_features(
     With `or_pooled`, the file may leave out the grid.
     """
     if not file:
+        encoder.check_reads_photos()
         encoder.check_revision(encoder_revision(encoder.name, weights))
         paths = [example.path for example in examples]
         return extract_features(paths, encoder.name, weights, encoder.grid, shard)
     features = read_features(Path(file), [example.name for example in examples])
-    expected = find_preset(encoder.name).shape(encoder.grid)
-    if features.shape != expected and not (or_pooled and features.shape == expected[-1:]):
+    return as_read_by(encoder, features, file, weights, or_pooled)
+
+
+def as_read_by(
+    encoder: EncoderSpec,
+    features: Features,
+    file: str,
+    weights: Path | None = None,
+    or_pooled: bool = False,
+) -> Features:
+    """The `features` of `file` as a model on `encoder` reads them, if they have its shape."""
+    if encoder.foreign and not encoder.grid:
+        return features.as_regions() if len(features.shape) > 1 else features
+    width = features.shape[-1] if encoder.foreign else find_preset(encoder.name).width
+    expected = (1 + encoder.grid**2, width) if encoder.grid else (width,)
+    if features.shape != expected and not (or_pooled and features.shape == (width,)):
+        source = f"--grid {encoder.grid} needs" if encoder.foreign else f"{encoder.name} gives"
         raise InputError(
-            f"{file} has features of shape {list(features.shape)}, but {encoder.name} gives "
-            f"{list(expected)}. Check --encoder and --grid."
+            f"{file} has features of shape {list(features.shape)}, but {source} {list(expected)}. "
+            "Check --encoder and --grid, or leave both out for features of another network."
         )
     return features

@@ -32,4 +32,28 @@ class Features:
 
     def subset(self, images: slice | Sequence[int] | np.ndarray) -> "Features":
         """Some of the images, such as a split. Nothing is read or copied."""
-        return Features(self._table, self._rows[images])
+        return type(self)(self._table, self._rows[images])
+
+    def as_regions(self) -> "Features":
+        """Features [regions, width] with no pooled vector, each image's led by their mean."""
+        return _Regions(self._table, self._rows)
+
+
+class _Regions(Features):
+    @property
+    def shape(self) -> tuple[int, ...]:
+        regions, width = super().shape
+        return 1 + regions, width
+
+    @property
+    def grid(self) -> int:
+        return 0
+
+    def __getitem__(self, images: int | slice | Sequence[int] | np.ndarray) -> np.ndarray:
+        return with_pooled(super().__getitem__(images))
+
+
+def with_pooled(regions: np.ndarray) -> np.ndarray:
+    """[..., regions, width] led by their mean, in which rows of zeros are padding."""
+    count = np.maximum(regions.any(axis=-1, keepdims=True).sum(-2, "f4", keepdims=True), 1)
+    return np.concatenate([regions.sum(axis=-2, keepdims=True) / count, regions], axis=-2)

@@ -5,17 +5,13 @@ import zipfile
 import zlib
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
-from kerascap._support.version import __version__
 from kerascap.errors import InputError
-from kerascap.formats.model_folder import damaged, parse_versioned
 from kerascap.formats.search import Search
+from kerascap.formats.versions import damaged, stamped, unstamped
+from kerascap.text.special import DEFAULT_IDS, SpecialIds
 
-if TYPE_CHECKING:
-    from kerascap.inference.captioner import Captioner
-
-FORMAT_VERSION = 1
 MANIFEST = "kerascap.json"
 FORMATS = ("savedmodel", "tflite")
 QUANTIZATIONS = ("none", "float16", "int8")
@@ -28,6 +24,7 @@ class Manifest:
     image_size: the side of the encoder's square.
     pieces: what each token prints as: a caption is their concatenation, stripped.
     crc32: of a .tflite file up to its appended members.
+    special: is stored only where it differs from the default.
     """
 
     encoder: str
@@ -37,25 +34,27 @@ class Manifest:
     search: Search
     pieces: list[str]
     crc32: int | None = None
-
-    @classmethod
-    def of(cls, model: "Captioner", quantize: str, search: Search) -> Self:
-        names = model.encoder_spec.name, model.decoder.name
-        return cls(*names, quantize, model.encoder.size, search, list(model.vocabulary.pieces))
+    special: SpecialIds = DEFAULT_IDS
 
     def to_json(self) -> str:
-        fields = {"format_version": FORMAT_VERSION, "written_by": f"kerascap {__version__}"}
-        return json.dumps(fields | asdict(self)) + "\n"
+        fields = asdict(self)
+        if self.special == DEFAULT_IDS:
+            del fields["special"]
+        return json.dumps(stamped(fields)) + "\n"
 
     @classmethod
     def from_json(cls, content: bytes, export: Path) -> Self:
-        fields = parse_versioned(content, export, FORMAT_VERSION)
-        fields.pop("written_by", None)
+        fields = unstamped(content, export)
         try:
             fields["search"] = Search(**fields["search"])
+            fields["special"] = SpecialIds(**fields.get("special", {}))
             return cls(**fields)
-        except (KeyError, TypeError) as error:
+        except (KeyError, TypeError, ValueError) as error:
             raise damaged(export, f"{MANIFEST}: {type(error).__name__}: {error}") from error
+
+
+def is_export(path: Path) -> bool:
+    return is_tflite(path) or find_saved_model(path) is not None
 
 
 def is_tflite(path: Path) -> bool:

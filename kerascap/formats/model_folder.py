@@ -1,23 +1,28 @@
 """The model folder: finding one, and reading its description. Nothing here imports TensorFlow.
 
-A folder holds model.json, vocab.txt and one safetensors file a network. None of them holds code.
+A folder holds model.json, vocab.txt and one safetensors file a network. None of them holds code,
+but model.json may name a user's decoder by its import path.
 """
 
 import hashlib
 import json
+import zipfile
 from dataclasses import asdict, dataclass, field
 from importlib import resources
 from pathlib import Path
 from typing import Any
 
 from kerascap._support.paths import user_path
-from kerascap._support.version import __version__
+from kerascap._support.storage import cache_folder, staged
 from kerascap.errors import InputError
+from kerascap.formats.manifest import is_export
 from kerascap.formats.search import Search
+from kerascap.formats.versions import damaged, read_stamped, stamped
 
-FORMAT_VERSION = 1
 DESCRIPTION, VOCABULARY = "model.json", "vocab.txt"
 RUN_STATE = "run.json"
+FOREIGN = "precomputed"  # in an encoder's place: features that we cannot compute from a photo
+KERAS_SUFFIX, _WITHIN_KERAS = ".keras", "kerascap"
 NORMALIZATIONS = ("standard", "unit")
 DEFAULT_MODEL, POOLED_MODEL = "flickr8k-small", "flickr8k-policy"
 
@@ -29,6 +34,18 @@ class EncoderSpec:
     name: str
     revision: str
     grid: int = 0
+
+    @property
+    def foreign(self) -> bool:
+        return self.name == FOREIGN
+
+    def check_reads_photos(self) -> None:
+        if self.foreign:
+            raise InputError(
+                "This model cannot read photos: it was trained on precomputed features from an "
+                "encoder that kerascap does not have. Give it such features, with --features or "
+                "`describe_features`; or train again with the --encoder that made them."
+            )
 
     def check_revision(self, found: str) -> None:
         if found != self.revision:
@@ -57,17 +74,15 @@ class Description:
 
     def write(self, folder: Path) -> None:
         """Write model.json, with the checksums of the files already in `folder`."""
-        fields = {"format_version": FORMAT_VERSION, "written_by": f"kerascap {__version__}"}
         checksums = {file.name: _checksum(file) for file in sorted(folder.iterdir())}
-        text = json.dumps(fields | asdict(self) | {"checksums": checksums}, indent=2)
+        text = json.dumps(stamped(asdict(self) | {"checksums": checksums}), indent=2)
         (folder / DESCRIPTION).write_text(text + "\n", encoding="utf-8")
 
     @classmethod
     def read(cls, folder: Path) -> "Description":
         """Read model.json, and see that the folder's other files are whole."""
-        fields = read_versioned(folder / DESCRIPTION, FORMAT_VERSION)
+        fields = read_stamped(folder / DESCRIPTION)
         try:
-            fields.pop("written_by", None)
             fields.update(
                 encoder=EncoderSpec(**fields["encoder"]), search=Search(**fields["search"])
             )
@@ -84,31 +99,6 @@ class Description:
         return description
 
 
-def damaged(path: Path, cause: str) -> InputError:
-    return InputError(f"{path} is damaged ({cause}). Copy it again from where it came.")
-
-
-def read_versioned(path: Path, newest: int) -> dict[str, Any]:
-    return parse_versioned(path.read_bytes(), path, newest)
-
-
-def parse_versioned(content: bytes, path: Path, newest: int) -> dict[str, Any]:
-    """A JSON object that kerascap wrote, less its `format_version`, which must not be newer."""
-    try:
-        fields = json.loads(content)
-    except (ValueError, RecursionError) as error:
-        raise damaged(path, f"it is not JSON: {error}") from error
-    version = fields.pop("format_version", None) if isinstance(fields, dict) else None
-    if not isinstance(version, int) or version < 1:
-        raise damaged(path, "it has no format_version")
-    if version > newest:
-        raise InputError(
-            f"{path} has format version {version}, from a newer kerascap; "
-            f"{__version__} reads up to {newest}. Upgrade kerascap."
-        )
-    return fields
-
-
 def shipped_models() -> dict[str, Path]:
     root = Path(str(resources.files("kerascap_models")))
     return {file.parent.name: file.parent for file in sorted(root.glob(f"*/{DESCRIPTION}"))}
@@ -119,8 +109,10 @@ def find_model(model: str | Path) -> Path:
     path = user_path(model)
     if (path / DESCRIPTION).is_file():
         return path
+    if path.suffix == KERAS_SUFFIX and path.is_file():
+        return _unpacked(path)
     if (path / RUN_STATE).is_file():
-        best = read_versioned(path / RUN_STATE, FORMAT_VERSION).get("files", {}).get("best")
+        best = read_stamped(path / RUN_STATE).get("files", {}).get("best")
         if not best:
             raise InputError(f"The run {path} has no checkpoint yet. Continue it with --resume.")
         if not (path / best / DESCRIPTION).is_file():
@@ -130,10 +122,34 @@ def find_model(model: str | Path) -> Path:
     if str(model) in shipped:
         return shipped[str(model)]
     cause = f"it has no {DESCRIPTION}" if path.exists() else "it does not exist"
-    if path.exists() and (path.suffix == ".tflite" or any(path.glob("*/saved_model.pb"))):
+    if path.exists() and is_export(path):
         cause = "it is an export, which only `caption` and `evaluate` take"
     names = f", or one of: {', '.join(shipped)}" if shipped else ""
     raise InputError(f"{model} is not a model: {cause}. Give a model folder or a run{names}.")
+
+
+def pack_into_keras_file(folder: Path, file: Path) -> None:
+    """Add a model folder to a .keras archive, where Keras passes over it."""
+    with zipfile.ZipFile(file, "a") as archive:
+        for member in sorted(folder.iterdir()):
+            archive.write(member, f"{_WITHIN_KERAS}/{member.name}")
+
+
+def _unpacked(file: Path) -> Path:
+    folder = cache_folder() / "models" / _checksum(file)[:16]
+    if not folder.is_dir():
+        try:
+            with zipfile.ZipFile(file) as archive, staged(folder) as draft:
+                members = [n for n in archive.namelist() if n.startswith(f"{_WITHIN_KERAS}/")]
+                if not members:
+                    raise InputError(
+                        f"{file} holds a Keras model with no vocabulary. Open it with "
+                        "`keras.saving.load_model`, or save a whole one with `Captioner.save`."
+                    )
+                archive.extractall(draft, members)
+        except zipfile.BadZipFile as error:
+            raise damaged(file, str(error)) from error
+    return folder / _WITHIN_KERAS
 
 
 def _checksum(file: Path) -> str:

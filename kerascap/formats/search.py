@@ -1,7 +1,7 @@
 """How captions are searched for, and what comes back. Nothing here imports TensorFlow."""
 
-import math
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import NamedTuple, Self
 
 from kerascap.errors import InputError
@@ -33,13 +33,13 @@ class Search:
 
     def __post_init__(self) -> None:
         if not (isinstance(self.beam, int) and 1 <= self.beam <= MAX_BEAM):
-            raise InputError(f"--beam must be 1 to {MAX_BEAM}, not {self.beam}.")
+            raise InputError(f"--beam must be 1 to {MAX_BEAM}, not {self.beam!r}.")
         if not (isinstance(self.max_length, int) and 2 <= self.max_length <= MAX_LENGTH):
-            raise InputError(f"--max-length must be 2 to {MAX_LENGTH}, not {self.max_length}.")
-        if not (math.isfinite(self.length_penalty) and 0 <= self.length_penalty <= 4):
-            raise InputError(f"--length-penalty must be 0 to 4, not {self.length_penalty}.")
-        if not 0 <= self.lookahead <= 1:
-            raise InputError(f"--lookahead must be 0 to 1, or auto, not {self.lookahead}.")
+            raise InputError(f"--max-length must be 2 to {MAX_LENGTH}, not {self.max_length!r}.")
+        if not (isinstance(self.length_penalty, Real) and 0 <= self.length_penalty <= 4):
+            raise InputError(f"--length-penalty must be 0 to 4, not {self.length_penalty!r}.")
+        if not (isinstance(self.lookahead, Real) and 0 <= self.lookahead <= 1):
+            raise InputError(f"--lookahead must be 0 to 1, or auto, not {self.lookahead!r}.")
 
     def overridden(self, **changes: float | None) -> Self:
         """A copy with those of `changes` that are not None."""

@@ -4,8 +4,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from kerascap.text import START
-
 if TYPE_CHECKING:
     from kerascap.inference.captioner import Captioner
 
@@ -19,7 +17,8 @@ class AttentionMap(NamedTuple):
 
 def has_attention_maps(model: Any) -> bool:
     """Whether it is a Keras model whose decoder attends to a grid."""
-    return getattr(getattr(model, "decoder", None), "places", 1) > 1
+    decoder = getattr(model, "decoder", None)
+    return getattr(decoder, "locations", 1) > 1 and model.encoder_spec.grid > 0
 
 
 def attention_maps(model: "Captioner", features: np.ndarray, caption: str) -> list[AttentionMap]:
@@ -28,7 +27,7 @@ def attention_maps(model: "Captioner", features: np.ndarray, caption: str) -> li
 
     step, state = model.decoder.start(tf.constant(features[None], tf.float32))
     side, tokens, maps = model.encoder_spec.grid, model.vocabulary.encode(caption), []
-    for last, token in zip([START, *tokens], tokens, strict=False):
+    for last, token in zip([model.vocabulary.special.start, *tokens], tokens, strict=False):
         _, state = step(state, tf.constant([last]))
         cells = state["attention"].numpy()[0, 1:].reshape(side, side)
         maps.append(AttentionMap(model.vocabulary.pieces[token].strip(), cells))

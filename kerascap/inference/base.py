@@ -14,6 +14,25 @@ from kerascap.data.images import ImageError, load_image
 from kerascap.errors import InputError
 from kerascap.formats.search import Caption, Search
 
+_IMAGES = str | os.PathLike | bytes | bytearray | Image.Image
+
+
+def checked_search(search: Search | None) -> Search | None:
+    if not isinstance(search, Search | None):
+        raise InputError(
+            f"A search is a kerascap.formats.Search, not {search!r}. Did you mean beam=?"
+        )
+    return search
+
+
+def _is_image(source: Any) -> bool:
+    """Whether it is one image. An array of three axes is, unless the last is no channel axis."""
+    if isinstance(source, np.ndarray):
+        return source.dtype.kind not in "OSU" and (
+            source.ndim < 3 or (source.ndim == 3 and source.shape[2] <= 4)
+        )
+    return isinstance(source, _IMAGES)
+
 
 class BaseCaptioner(ABC):
     """`search` is the model's default search."""
@@ -32,8 +51,33 @@ class BaseCaptioner(ABC):
         """The default search with these changes, or an InputError if the model cannot run it."""
 
     @abstractmethod
-    def describe(self, images: Iterable[Any], search: Search | None = None) -> list[Caption]:
+    def describe_images(self, images: Sequence[Any], search: Search) -> list[Caption]:
         """Each image's caption, with its score. An image that cannot be used is an ImageError."""
+
+    def describe(
+        self,
+        images: Any,
+        search: Search | None = None,
+        beam: int | None = None,
+        lookahead: float | str | None = None,
+    ) -> Any:
+        """As `caption`, but each is a `Caption`, with its score.
+
+        Give a whole `search`, or `beam` and `lookahead` to change the model's own.
+        """
+        if checked_search(search) and (beam, lookahead) != (None, None):
+            raise InputError("Give either a search, or beam and lookahead.")
+        search = search or self.choose_search(beam, lookahead)
+        single = _is_image(images) or not isinstance(images, Iterable)
+        several = [images] if single else list(images)
+        for image in several:
+            if not isinstance(image, _IMAGES | np.ndarray):
+                raise InputError(
+                    "An image is a path, encoded bytes, a Pillow image or a uint8 NumPy array, "
+                    f"not {type(image).__name__}."
+                )
+        found = self.describe_images(several, search)
+        return found[0] if single else found
 
     def caption(
         self, images: Any, beam: int | None = None, lookahead: float | str | None = None
@@ -42,11 +86,8 @@ class BaseCaptioner(ABC):
 
         An image is a path, encoded bytes, a Pillow image or a uint8 array.
         """
-        single = isinstance(images, str | os.PathLike | bytes | bytearray | Image.Image) or (
-            isinstance(images, np.ndarray) and images.ndim < 4
-        )
-        found = self.describe([images] if single else images, self.choose_search(beam, lookahead))
-        return found[0].text if single else [caption.text for caption in found]
+        found = self.describe(images, beam=beam, lookahead=lookahead)
+        return found.text if isinstance(found, Caption) else [caption.text for caption in found]
 
     def describe_examples(
         self, examples: Sequence[Example], features: str | None, search: Search

@@ -1,5 +1,7 @@
 """A trained model as users hold it: load, save, caption."""
 
+import copy
+import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,10 +10,10 @@ from typing import Any, Self
 
 import numpy as np
 import tensorflow as tf
-from safetensors import SafetensorError
 
 from kerascap._support.console import warn
 from kerascap._support.paths import user_path
+from kerascap._support.registry import import_path, is_import_path
 from kerascap._support.storage import staged
 from kerascap.critics import ValueNetwork
 from kerascap.data import Example, load_image
@@ -19,16 +21,22 @@ from kerascap.decoders import DECODERS, Decoder
 from kerascap.encoders import Encoder, load_encoder
 from kerascap.errors import InputError
 from kerascap.features.examples import example_features
+from kerascap.features.table import with_pooled
+from kerascap.formats.manifest import Manifest
 from kerascap.formats.model_folder import (
     DEFAULT_MODEL,
+    KERAS_SUFFIX,
     VOCABULARY,
     Description,
     EncoderSpec,
-    damaged,
     find_model,
+    pack_into_keras_file,
 )
 from kerascap.formats.search import Caption, Search
-from kerascap.inference.base import BaseCaptioner
+from kerascap.formats.versions import damaged
+from kerascap.inference.base import BaseCaptioner, checked_search
+from kerascap.layers.decoder import find_decoder
+from kerascap.layers.network import ImageTextNetwork
 from kerascap.layers.weights import load_weights, save_weights
 from kerascap.search import Lookahead, beam_search, greedy_search
 from kerascap.text import Vocabulary
@@ -59,25 +67,41 @@ class Captioner(BaseCaptioner):
         default_factory=dict, init=False, repr=False
     )
 
+    def __post_init__(self) -> None:
+        for network in self._networks.values():
+            network.special = self.vocabulary.special
+
     @classmethod
     def load(
-        cls, model: str | Path = DEFAULT_MODEL, encoder_weights: str | Path | None = None
+        cls,
+        model: str | Path = DEFAULT_MODEL,
+        encoder_weights: str | Path | None = None,
+        decoder: type[Decoder] | None = None,
     ) -> Self:
-        """Open a model folder, a run's best checkpoint, or a shipped model by name."""
+        """Open a model folder, a run's best checkpoint, or a shipped model by name.
+
+        A user's decoder is imported from its module, unless its class is given as `decoder`.
+        """
         folder = find_model(model)
         about = Description.read(folder)
-        if about.decoder not in DECODERS:
-            raise InputError(f"{folder} has the decoder {about.decoder!r}. Upgrade kerascap.")
-        kinds: dict[str, Any] = {"decoder": DECODERS[about.decoder], "value": ValueNetwork}
+        kinds: dict[str, Any] = {
+            "decoder": stored_decoder(about, folder, decoder),
+            "value": ValueNetwork,
+        }
         try:
             networks = {name: kinds[name].from_config(c) for name, c in about.networks.items()}
             for name, network in networks.items():
                 load_weights(network, folder / f"{name}.safetensors")
-            decoder = networks["decoder"]
-        except (KeyError, TypeError, ValueError, SafetensorError) as error:
-            raise damaged(folder, f"its weights do not fit model.json: {error}") from error
+            network = networks["decoder"]
+        except (KeyError, TypeError, ValueError) as error:
+            if about.decoder in DECODERS and decoder is None:
+                raise damaged(folder, f"its weights do not fit model.json: {error}") from error
+            raise InputError(
+                f"{folder} does not fit {import_path(kinds['decoder'])} ({type(error).__name__}: "
+                f"{error}). Use the class as it was when the model was saved."
+            ) from error
         return cls(
-            decoder,
+            network,
             Vocabulary.load(folder / VOCABULARY, about.tokenizer),
             about.encoder,
             about.search,
@@ -87,29 +111,59 @@ class Captioner(BaseCaptioner):
         )
 
     def save(self, folder: str | Path) -> None:
-        """Write a new model folder, whole or not at all."""
-        folder = user_path(folder)
-        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-            raise InputError(f"{folder} already exists. Save the model to a new folder.")
-        networks = {"decoder": self.decoder} | ({"value": self.value} if self.value else {})
-        with staged(folder) as draft:
-            draft.mkdir()
-            self.vocabulary.save(draft / VOCABULARY)
-            for name, network in networks.items():
-                save_weights(network, draft / f"{name}.safetensors")
-            Description(
-                self.decoder.name,
-                {name: network.get_config() for name, network in networks.items()},
-                self.encoder_spec,
-                self.vocabulary.tokenizer,
-                self.search,
-                self.lookahead_weight,
-            ).write(draft)
+        """Write a new model folder, whole or not at all.
+
+        A name that ends in .keras gives one file, which `keras.saving.load_model` also opens, as
+        the decoder.
+        """
+        path = user_path(folder)
+        if path.exists() and (not path.is_dir() or any(path.iterdir())):
+            raise InputError(f"{path} already exists. Save the model to a new folder.")
+        with staged(path) as draft:
+            if path.suffix != KERAS_SUFFIX or path.is_dir():
+                draft.mkdir()
+                self._write(draft)
+                return
+            self.decoder.save(draft)
+            with tempfile.TemporaryDirectory() as scratch:
+                self._write(Path(scratch))
+                pack_into_keras_file(Path(scratch), draft)
+
+    def _write(self, folder: Path) -> None:
+        self.vocabulary.save(folder / VOCABULARY)
+        for name, network in self._networks.items():
+            save_weights(network, folder / f"{name}.safetensors")
+        Description(
+            DECODERS.name_of(type(self.decoder)),
+            {name: network.get_config() for name, network in self._networks.items()},
+            self.encoder_spec,
+            self.vocabulary.tokenizer,
+            self.search,
+            self.lookahead_weight,
+        ).write(folder)
+
+    def manifest(self, quantize: str, search: Search) -> Manifest:
+        """What an export of this model says of itself."""
+        names = self.encoder_spec.name, DECODERS.name_of(type(self.decoder))
+        pieces, special = list(self.vocabulary.pieces), self.vocabulary.special
+        return Manifest(*names, quantize, self.encoder.size, search, pieces, special=special)
+
+    def in_float32(self) -> Self:
+        """As it is exported: without the mixed precision that it may have been made under."""
+        plain = copy.copy(self)
+        plain.decoder, plain._graphs = self.decoder.in_float32(), {}
+        plain.value = self.value and self.value.in_float32()
+        return self if plain._networks == self._networks else plain
+
+    @property
+    def _networks(self) -> dict[str, ImageTextNetwork]:
+        return {"decoder": self.decoder} | ({"value": self.value} if self.value else {})
 
     @cached_property
     def encoder(self) -> Encoder:
         """The image encoder, loaded when it is first needed."""
         spec = self.encoder_spec
+        spec.check_reads_photos()
         encoder = load_encoder(spec.name, self.encoder_weights, spec.grid)
         spec.check_revision(encoder.revision)
         return encoder
@@ -132,8 +186,8 @@ class Captioner(BaseCaptioner):
             lookahead = self.lookahead_weight
         return self.search.overridden(beam=beam, lookahead=lookahead)
 
-    def describe(self, images: Iterable[Any], search: Search | None = None) -> list[Caption]:
-        images, features = list(images), []
+    def describe_images(self, images: Sequence[Any], search: Search) -> list[Caption]:
+        features = []
         for start in range(0, len(images), _IMAGES_AT_ONCE):
             pixels = [
                 load_image(x, self.encoder.size) for x in images[start : start + _IMAGES_AT_ONCE]
@@ -154,7 +208,8 @@ class Captioner(BaseCaptioner):
 
         A model that reads a grid also takes pooled vectors alone, and captions worse from them.
         """
-        search = search or self.search
+        search = checked_search(search) or self.search
+        features = features if hasattr(features, "shape") else np.asarray(features)
         graph = self._graph(search, lambda features: self.run_search(features, search))
         return [
             Caption(self.vocabulary.decode(tokens), float(score))
@@ -188,17 +243,37 @@ class Captioner(BaseCaptioner):
             self._graphs[key] = tf.function(function, input_signature=[spec], autograph=False)
         return self._graphs[key]
 
+    @property
+    def _reads_regions(self) -> bool:
+        spec = self.encoder_spec
+        return spec.foreign and not spec.grid and len(self.decoder.feature_shape) > 1
+
     def _batches(self, features: Any, beam: int) -> Iterable[np.ndarray]:
         size, shape = _BEAMS_AT_ONCE // beam, self.decoder.feature_shape
         for start in range(0, len(features), size):
             rows = np.asarray(features[np.arange(start, min(start + size, len(features)))], "f4")
-            if len(shape) > 1 and rows.shape[1:] == shape[1:]:
+            if self._reads_regions and rows.shape[1:] == (shape[0] - 1, shape[1]):
+                rows = with_pooled(rows)
+            elif len(shape) > 1 and rows.shape[1:] == shape[1:]:
                 if not start:
                     warn("this model reads a grid, and captions worse from pooled features alone.")
                 rows = np.repeat(rows[:, None], shape[0], axis=1)
             if rows.shape[1:] != shape:
                 raise InputError(
                     f"These features have the shape {rows.shape[1:]}, but the model reads "
-                    f"{self.encoder_spec.name}'s, {shape}."
+                    f"{self.encoder_spec.name}'s, {(shape[0] - self._reads_regions, *shape[1:])}."
                 )
             yield rows
+
+
+def stored_decoder(about: Description, folder: Path, given: Any = None) -> type[Decoder]:
+    """The class of a model folder's decoder, unless one is `given`."""
+    if not (given or about.decoder in DECODERS or is_import_path(about.decoder)):
+        raise InputError(
+            f"{folder} has the decoder {about.decoder!r}, which this kerascap does not know. "
+            "Upgrade kerascap; or, if it is your own, write its module:Name in model.json."
+        )
+    try:
+        return find_decoder(given or about.decoder)
+    except InputError as error:
+        raise InputError(f"{folder}: {error}") from error

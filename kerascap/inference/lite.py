@@ -11,14 +11,12 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
 from kerascap._support.paths import user_path
-from kerascap._support.startup import silenced
 from kerascap.data import load_image
 from kerascap.errors import InputError
 from kerascap.formats.manifest import read_lite_manifest
 from kerascap.formats.search import Caption, Search
 from kerascap.inference.base import BaseCaptioner
 from kerascap.inference.lite_search import beam_search
-from kerascap.text import START
 
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 _THREADS = min(_CORES or 1, 4)
@@ -38,9 +36,8 @@ class LiteCaptioner(BaseCaptioner):
         self.search = self.manifest.search
         self._lock = threading.Lock()
         try:
-            with silenced():
-                self._interpreter = Interpreter(str(path), num_threads=threads)
-                self._interpreter.allocate_tensors()
+            self._interpreter = Interpreter(str(path), num_threads=threads)
+            self._interpreter.allocate_tensors()
             self._encode = self._interpreter.get_signature_runner("encode")
             self._step = self._interpreter.get_signature_runner("step")
         except (ValueError, RuntimeError, TypeError) as error:
@@ -60,15 +57,14 @@ class LiteCaptioner(BaseCaptioner):
         refuse_lookahead(lookahead)
         return self.search.overridden(beam=beam)
 
-    def describe(self, images: Iterable[Any], search: Search | None = None) -> list[Caption]:
-        search = search or self.search
+    def describe_images(self, images: Sequence[Any], search: Search) -> list[Caption]:
         refuse_lookahead(search.lookahead)
         if search.max_length > self.search.max_length:
             raise InputError(f"This export writes at most {self.search.max_length} tokens.")
         found = []
         for image in images:
             context, state = self.encode(image)
-            best = beam_search(partial(self.step, context), state, search)
+            best = beam_search(partial(self.step, context), state, search, self.manifest.special)
             found.append(Caption(self.text(best.tokens), best.log_prob))
         return found
 
@@ -97,7 +93,7 @@ class LiteCaptioner(BaseCaptioner):
         """[tokens, vocabulary]: the logits from which each of `tokens` would be chosen."""
         context, state = self.encode(image)
         rows = []
-        for token in [START, *tokens[:-1]]:
+        for token in [self.manifest.special.start, *tokens[:-1]]:
             logits, state = self.step(context, state, token)
             rows.append(logits)
         return np.stack(rows)

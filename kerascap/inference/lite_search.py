@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kerascap.formats.search import Search
-from kerascap.text import END, PAD, START, UNKNOWN
+from kerascap.text.special import DEFAULT_IDS, SpecialIds
 
 # (state, last token) to (logits [vocabulary], new state)
 Step = Callable[[np.ndarray, int], tuple[np.ndarray, np.ndarray]]
@@ -17,21 +17,22 @@ class Hypothesis(NamedTuple):
     log_prob: float
     state: np.ndarray
 
-    @property
-    def finished(self) -> bool:
-        return self.tokens[-1:] == (END,)
 
-
-def beam_search(step: Step, state: np.ndarray, search: Search) -> Hypothesis:
+def beam_search(
+    step: Step, state: np.ndarray, search: Search, special: SpecialIds = DEFAULT_IDS
+) -> Hypothesis:
     """The best caption. A finished hypothesis keeps its place until better ones push it out."""
 
+    def finished(beam: Hypothesis) -> bool:
+        return beam.tokens[-1:] == (special.end,)
+
     def continuations(beam: Hypothesis) -> list[Hypothesis]:
-        if beam.finished:
+        if finished(beam):
             return [beam]
-        logits, after = step(beam.state, beam.tokens[-1] if beam.tokens else START)
+        logits, after = step(beam.state, beam.tokens[-1] if beam.tokens else special.start)
         log_probs = logits - logits.max()
         log_probs -= np.log(np.exp(log_probs).sum())
-        log_probs[[PAD, START, UNKNOWN] if beam.tokens else [PAD, START, UNKNOWN, END]] = -np.inf
+        log_probs[special.banned if beam.tokens else [*special.banned, special.end]] = -np.inf
         width = min(search.beam, len(log_probs))
         words = np.sort(np.argpartition(log_probs, -width)[-width:]).tolist()
         return [
@@ -45,6 +46,6 @@ def beam_search(step: Step, state: np.ndarray, search: Search) -> Hypothesis:
         beams = [longer for beam in beams for longer in continuations(beam)]
         beams.sort(key=lambda beam: -beam.log_prob / len(beam.tokens) ** search.length_penalty)
         del beams[search.beam :]
-        if all(beam.finished for beam in beams):
+        if all(map(finished, beams)):
             break
     return beams[0]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from kerascap._support.console import warn
 from kerascap._support.paths import user_path
 from kerascap._support.startup import start_tensorflow
-from kerascap.formats.manifest import find_saved_model, is_tflite
+from kerascap.formats.manifest import is_export, is_tflite
 from kerascap.formats.model_folder import Description, find_model
 from kerascap.inference.base import BaseCaptioner
 
@@ -17,12 +17,11 @@ if TYPE_CHECKING:
 def open_model(model: str | Path, encoder_weights: str | Path | None = None) -> BaseCaptioner:
     """Whatever MODEL names, an export included. A .tflite file never imports TensorFlow."""
     path = user_path(model)
-    lite = is_tflite(path)
-    if not (lite or find_saved_model(path)):
+    if not is_export(path):
         return open_captioner(model, encoder_weights)
     if encoder_weights:
         warn("an export has its encoder inside it, so --encoder-weights is not used.")
-    if lite:
+    if is_tflite(path):
         from kerascap.inference.lite import LiteCaptioner
 
         return LiteCaptioner(path)

@@ -3,7 +3,7 @@
 import glob
 import io
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +13,12 @@ from google.protobuf.message import DecodeError
 from PIL import Image
 
 from kerascap._support.paths import user_path
-from kerascap._support.startup import silenced
+from kerascap._support.startup import without_python_notices
 from kerascap.data.images import ImageError, load_image
 from kerascap.errors import InputError
 from kerascap.formats.manifest import EXTRAS, MANIFEST, Manifest, find_saved_model
-from kerascap.formats.model_folder import damaged
 from kerascap.formats.search import Caption, Search
+from kerascap.formats.versions import damaged
 from kerascap.inference.base import BaseCaptioner
 
 
@@ -35,7 +35,7 @@ class SavedModelCaptioner(BaseCaptioner):
         self.search = self.manifest.search
         self._session = tf.compat.v1.Session(graph=tf.Graph())
         try:
-            with silenced(), self._session.graph.as_default():
+            with without_python_notices(), self._session.graph.as_default():
                 graph = tf.compat.v1.saved_model.load(self._session, ["serve"], str(folder))
         except (tf.errors.OpError, DecodeError, OSError, RuntimeError, ValueError) as error:
             raise damaged(folder, f"TensorFlow cannot load it: {type(error).__name__}") from error
@@ -53,8 +53,8 @@ class SavedModelCaptioner(BaseCaptioner):
             raise self._fixed_search()
         return self.search
 
-    def describe(self, images: Iterable[Any], search: Search | None = None) -> list[Caption]:
-        if search not in (None, self.search):
+    def describe_images(self, images: Sequence[Any], search: Search) -> list[Caption]:
+        if search != self.search:
             raise self._fixed_search()
         return [self._describe(image) for image in images]
 

@@ -1,47 +1,90 @@
 """The one interface of all decoders: a teacher-forced pass, and a step over explicit state."""
 
-from collections.abc import Callable
 from functools import partial
+from typing import Any, ClassVar
 
 import keras
 import numpy as np
 import tensorflow as tf
 
+from kerascap._support.parts import DECODERS
+from kerascap._support.registry import import_path
+from kerascap.errors import InputError
 from kerascap.formats.search import IMPOSSIBLE
+from kerascap.layers.basic import product
 from kerascap.layers.layout import Layout
-from kerascap.layers.network import ImageTextNetwork, Tensors
+from kerascap.layers.network import ImageTextNetwork, StepFunction, Tensors
 from kerascap.layers.softmax import word_log_probs
-from kerascap.layers.tokens import caption_mask, with_start
-from kerascap.text import PAD, START, UNKNOWN
+from kerascap.layers.tokens import with_start
 
 
 class Decoder(ImageTextNetwork):
-    """A subclass has `embedding` and `output_layer`, and writes the four methods that raise here.
+    """A subclass has `embedding` and `output_layer`, and writes the three methods that raise here.
+
+    Its constructor takes `vocabulary_size`, `feature_shape` and `normalization`, and then options
+    that JSON can hold.
 
     The padding, start and unknown tokens have no probability under any decoder, so training,
     sampling and search all see the same distribution, and none of them emits one.
+
+    Attributes:
+        defaults: the settings that suit it, on a set of Flickr8k's size. A subclass's are added to
+            its parents'.
     """
 
     embedding: keras.layers.Embedding
     output_layer: keras.layers.Dense
+    defaults: ClassVar[dict[str, Any]] = {
+        "epochs": 6,
+        "learning_rate": 2e-3,
+        "grid": 0,
+        "label_smoothing": 0.0,
+    }
 
     def encode(self, features: tf.Tensor, training: bool = False) -> Tensors:
         """The context: all that depends on the image alone, one row an image."""
-        raise NotImplementedError
+        raise NotImplementedError(f"{type(self).__name__} needs an `encode` method")
 
     def initial_memory(self, context: Tensors) -> Tensors:
         """The recurrent state before the start token, one row an image."""
-        raise NotImplementedError
-
-    def read(self, context: Tensors, layout: Layout, training: bool) -> tf.Tensor:
-        """The output layer's input at every position of the layout, [positions, width]."""
-        raise NotImplementedError
+        raise NotImplementedError(f"{type(self).__name__} needs an `initial_memory` method")
 
     def advance(
         self, context: Tensors, state: Tensors, tokens: tf.Tensor
     ) -> tuple[tf.Tensor, Tensors]:
-        """`read` for one more token a row: the output layer's input, and the new memory."""
-        raise NotImplementedError
+        """Read one more token a row: the output layer's input, and the new memory.
+
+        `state` is the memory and, under `image`, each row's row in the context.
+        """
+        raise NotImplementedError(f"{type(self).__name__} needs an `advance` method")
+
+    def read(self, context: Tensors, layout: Layout, training: bool) -> tf.Tensor:
+        """The output layer's input at every position of the layout, [positions, width].
+
+        This one calls `advance` word by word. Write your own for speed, or for dropout.
+        """
+        images, captions, time = tf.unstack(tf.shape(layout.index))
+        words = tf.gather(layout.words, tf.reshape(layout.index, [images * captions, time]))
+        rows = tf.repeat(tf.range(images), captions)
+        state = {name: tf.gather(part, rows) for name, part in self.initial_state(context).items()}
+        first = self._advanced(context, state, words[:, 0])
+        hidden, _ = tf.scan(
+            lambda last, tokens: self._advanced(context, last[1], tokens),
+            tf.transpose(words),
+            (tf.zeros_like(first[0]), state),
+        )
+        return layout.positions_of(tf.transpose(hidden, [1, 0, 2]))
+
+    def after_init(self) -> None:
+        """Plain Keras layers make their weights when they are first called."""
+        if not all(layer.built for layer in self.layers):
+            tokens = tf.fill([1, 1, 1], self.special.end)
+            self.teacher_force(tf.zeros([1, *self.feature_shape]), tokens)
+
+    def start_from_frequencies(self, counts: np.ndarray) -> None:
+        """Start a new decoder at the words' `counts`, which spares a few hundred updates."""
+        if self.output_layer.bias is not None:
+            self.output_layer.bias.assign(np.log((counts + 1) / (counts + 1).sum()))
 
     def initial_state(self, context: Tensors) -> Tensors:
         """The memory, and under `image` each row's row in the context. Searches reorder rows."""
@@ -52,21 +95,20 @@ class Decoder(ImageTextNetwork):
         self, context: Tensors, state: Tensors, tokens: tf.Tensor
     ) -> tuple[tf.Tensor, Tensors]:
         """Read `tokens` [rows]; give the next logits [rows, vocabulary] and the new state."""
-        hidden, memory = self.advance(context, state, tokens)
-        return self._logits(hidden), state | memory
+        hidden, state = self._advanced(context, state, tokens)
+        return self._logits(hidden), state
 
-    def start(
-        self, features: tf.Tensor
-    ) -> tuple[Callable[..., tuple[tf.Tensor, Tensors]], Tensors]:
+    def start(self, features: tf.Tensor) -> tuple[StepFunction, Tensors]:
         """The step function and first state that every search takes."""
         context = self.encode(features)
-        return partial(self.step, context), self.initial_state(context)
+        return StepFunction(partial(self.step, context), self.special), self.initial_state(context)
 
     def teacher_force(
         self, features: tf.Tensor, tokens: tf.Tensor, training: bool = False
     ) -> tuple[tf.Tensor, Layout]:
         """Logits [positions, vocabulary] for `tokens` [images, captions, time], and the layout."""
-        layout = self.lay_out(with_start(tokens)[:, :, :-1], caption_mask(tokens))
+        inputs = with_start(tokens, self.special)[:, :, :-1]
+        layout = self.lay_out(inputs, self.caption_mask(tokens))
         return self._logits(self.read(self.encode(features, training), layout, training)), layout
 
     def call(self, features: tf.Tensor, tokens: tf.Tensor, training: bool = False) -> tf.Tensor:
@@ -76,7 +118,8 @@ class Decoder(ImageTextNetwork):
 
     def scored(self, tokens: tf.Tensor) -> tf.Tensor:
         """True where `log_probs` scores a token: within its caption, and in the vocabulary."""
-        return caption_mask(tokens) & (tokens != UNKNOWN) & (tokens < self.vocabulary_size)
+        known = (tokens != self.special.unknown) & (tokens < self.vocabulary_size)
+        return self.caption_mask(tokens) & known
 
     def log_probs(
         self, features: tf.Tensor, tokens: tf.Tensor, training: bool = False
@@ -84,7 +127,7 @@ class Decoder(ImageTextNetwork):
         """log p(token | image, earlier tokens), [images, captions, time]; 0 where not `scored`."""
         logits, layout = self.teacher_force(features, tokens, training)
         scored = self.scored(tokens)
-        log_probs = word_log_probs(logits, layout.index, tf.where(scored, tokens, PAD))
+        log_probs = word_log_probs(logits, layout.index, tf.where(scored, tokens, self.special.pad))
         return tf.where(scored, log_probs, 0.0)
 
     def log_probs_and_means(
@@ -93,12 +136,41 @@ class Decoder(ImageTextNetwork):
         """`log_probs`, and in each one's place the mean log p of all the vocabulary's words."""
         logits, layout = self.teacher_force(features, tokens, training)
         scored, every = self.scored(tokens), tf.nn.log_softmax(logits)
-        own = tf.gather_nd(every, tf.stack([layout.index, tf.where(scored, tokens, PAD)], axis=-1))
-        means = tf.gather(tf.reduce_mean(every[:, UNKNOWN + 1 :], axis=1), layout.index)
+        chosen = tf.where(scored, tokens, self.special.pad)
+        own = tf.gather_nd(every, tf.stack([layout.index, chosen], axis=-1))
+        words = [every[:, part] for part in self.special.word_ranges(self.vocabulary_size)]
+        means = tf.gather(tf.reduce_mean(tf.concat(words, axis=1), axis=1), layout.index)
         return tf.where(scored, own, 0.0), tf.where(scored, means, 0.0)
 
+    def _advanced(
+        self, context: Tensors, state: Tensors, tokens: tf.Tensor
+    ) -> tuple[tf.Tensor, Tensors]:
+        """`advance`, with the whole state, in the types that a loop began with."""
+        hidden, memory = self.advance(context, state, tokens)
+        return hidden, state | {
+            name: tf.cast(part, state.get(name, part).dtype) for name, part in memory.items()
+        }
+
     def _logits(self, hidden: tf.Tensor) -> tf.Tensor:
-        banned = np.zeros(self.vocabulary_size, np.float32)
-        banned[[PAD, START, UNKNOWN]] = IMPOSSIBLE
-        kernel, bias = self.output_layer.kernel, self.output_layer.bias
-        return tf.nn.bias_add(tf.matmul(hidden, kernel), tf.convert_to_tensor(bias) + banned)
+        layer = self.output_layer
+        if not layer.built:
+            layer.build(hidden.shape)
+        bias = np.zeros(self.vocabulary_size, np.float32)
+        bias[self.special.banned] = IMPOSSIBLE
+        if layer.bias is not None:
+            bias = tf.convert_to_tensor(layer.bias) + bias
+        return tf.nn.bias_add(product(hidden, layer.kernel, layer.compute_dtype), bias)
+
+
+def find_decoder(part: str | type[Decoder]) -> type[Decoder]:
+    """The class that a name or `module:Name` means. Nothing but a Decoder is accepted."""
+    # A class made within a function cannot be imported, but Keras knows it if this process has it.
+    local = keras.saving.get_registered_object(f"Custom>{str(part).partition(':')[2]}")
+    kind = local if "<" in str(part) and import_path(local) == part else DECODERS.find(part)
+    if not (isinstance(kind, type) and issubclass(kind, Decoder)):
+        way_out = "Give its class; or, to train it further, save it and give that as `init`."
+        raise InputError(
+            f"The decoder {DECODERS.name_of(part)} is not a subclass of kerascap.decoders.Decoder."
+            + f" {way_out}" * isinstance(kind, Decoder)
+        )
+    return kind

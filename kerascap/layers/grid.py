@@ -4,19 +4,19 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import keras
 import tensorflow as tf
 
+from kerascap.layers.basic import WordEmbedding, dense, dropout_layer
 from kerascap.layers.decoder import Decoder
 from kerascap.layers.layout import Layout
-from kerascap.layers.network import WordEmbedding, dense, rescaled
+from kerascap.layers.network import rescaled
 from kerascap.layers.normalization import FeatureNormalization
 
 
 class GridDecoder(Decoder):
-    """Attends to an image's places: the pooled vector, then the grid's cells, if there are any.
+    """Attends to an image's locations: the pooled vector, then the grid's cells, if there are any.
 
-    Its memory has `attention` [rows, places], where it looked for the word that it is choosing.
+    Its memory has `attention` [rows, locations], where it looked for the word that it is choosing.
     """
 
     def __init__(
@@ -25,39 +25,43 @@ class GridDecoder(Decoder):
         feature_shape: Sequence[int],
         normalization: str,
         name: str,
+        units: int,
+        image_units: int,
+        heads: int,
+        input_dropout: float,
         **sizes: Any,
     ) -> None:
         super().__init__(vocabulary_size, feature_shape, normalization, name, **sizes)
-        width, units = feature_shape[-1], sizes["units"]
-        if units % sizes["heads"]:
+        width = feature_shape[-1]
+        if units % heads:
             raise ValueError("units must be a multiple of heads")
-        self.places = feature_shape[0] if len(feature_shape) > 1 else 1
-        self.input_dropout = keras.layers.Dropout(sizes["input_dropout"])
-        self.image_layer = dense(width, sizes["image_units"], "image", "relu")
-        self.whole_layer = dense(sizes["image_units"], units, "whole")
-        if self.places > 1:
+        self.locations = feature_shape[0] if len(feature_shape) > 1 else 1
+        self.input_dropout = dropout_layer(input_dropout)
+        self.image_layer = dense(width, image_units, "image", "relu")
+        self.whole_layer = dense(image_units, units, "whole")
+        if self.locations > 1:
             self.cell_normalization = FeatureNormalization(width, normalization, name="cell_scale")
             self.cell_layer = dense(width, units, "cell", "relu")
-            self.cell_positions = WordEmbedding(self.places - 1, units, name="cell_positions")
+            self.cell_positions = WordEmbedding(self.locations - 1, units, name="cell_positions")
 
     def adapt(self, features: Any) -> None:
         super().adapt(features)
-        if self.places > 1:
+        if self.locations > 1:
             self.cell_normalization.adapt(features, slice(1, None))
 
-    def look(self, features: tf.Tensor, training: bool) -> tuple[tf.Tensor, tf.Tensor]:
-        """The whole image [images, units], and its `normed` places [images, places, units]."""
+    def encode_image(self, features: tf.Tensor, training: bool) -> tuple[tf.Tensor, tf.Tensor]:
+        """The whole image [images, units], and each location, `normed`: [images, n, units]."""
         pooled = self.input_dropout(self.pooled(features), training=training)
         whole = self.whole_layer(self.image_layer(pooled))
-        if self.places == 1:
+        if self.locations == 1:
             return whole, normed(whole[:, None])
         cells = rescaled(self.cell_normalization(features[:, 1:]))
         cells = self.cell_layer(self.input_dropout(cells, training=training))
-        cells += self.cell_positions(tf.range(self.places - 1))
+        cells += self.cell_positions(tf.range(self.locations - 1))
         return whole, normed(tf.concat([whole[:, None], cells], axis=1))
 
     def blank_attention(self, rows: tf.Tensor) -> tf.Tensor:
-        return tf.zeros([rows, self.places])
+        return tf.zeros([rows, self.locations])
 
 
 def normed(x: tf.Tensor) -> tf.Tensor:
@@ -91,29 +95,29 @@ def attend(
 
 
 def attend_to_images(
-    queries: tf.Tensor, places: tf.Tensor, heads: int, layout: Layout
+    queries: tf.Tensor, locations: tf.Tensor, heads: int, layout: Layout
 ) -> tf.Tensor:
-    """Each position [positions, units] over its image's `places` [images, places, 2 * units]."""
+    """Each position [positions, units] over its image's `locations` [images, n, 2 * units]."""
     images, captions, time = tf.unstack(tf.shape(layout.index))
     index = tf.reshape(layout.index, [images, captions * time])
-    return layout.positions_of(attend(tf.gather(queries, index), places, heads)[0])
+    return layout.positions_of(attend(tf.gather(queries, index), locations, heads)[0])
 
 
 def attend_by_row(
-    queries: tf.Tensor, places: tf.Tensor, heads: int, images: tf.Tensor
+    queries: tf.Tensor, locations: tf.Tensor, heads: int, images: tf.Tensor
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """`attend_to_images` for one step, with the weights [rows, places].
+    """`attend_to_images` for one step, with the weights [rows, locations].
 
-    `images` is each row's image. The rows are seated by image, as a copy of the places for each
+    `images` is each row's image. The rows are grouped by image, as a copy of the locations for each
     row would cost more than all the rest of a step.
     """
-    if queries.shape[0] == places.shape[0] == 1:  # a TFLite step, whose shapes must stay static
-        mixed, weights = attend(queries[:, None], places, heads)
+    if queries.shape[0] == locations.shape[0] == 1:  # a TFLite step, whose shapes must stay static
+        mixed, weights = attend(queries[:, None], locations, heads)
         return mixed[:, 0], weights[:, 0]
-    count = tf.shape(places)[0]
+    count = tf.shape(locations)[0]
     own = tf.one_hot(images, count, dtype=tf.int32)
-    seats = tf.reduce_sum(own * tf.cumsum(own, exclusive=True), axis=1)
-    index = tf.stack([images, seats], axis=1)
-    shape = [count, tf.maximum(tf.reduce_max(seats), 0) + 1, queries.shape[-1]]
-    mixed, weights = attend(tf.scatter_nd(index, queries, shape), places, heads)
+    slots = tf.reduce_sum(own * tf.cumsum(own, exclusive=True), axis=1)
+    index = tf.stack([images, slots], axis=1)
+    shape = [count, tf.maximum(tf.reduce_max(slots), 0) + 1, queries.shape[-1]]
+    mixed, weights = attend(tf.scatter_nd(index, queries, shape), locations, heads)
     return tf.gather_nd(mixed, index), tf.gather_nd(weights, index)

@@ -68,4 +68,9 @@ class Padded(Layout):
             inputs = tf.concat([inputs, tf.gather(image[0], self.images)], axis=1)
         inputs = tf.reshape(inputs, [self.rows, self.time, layer.word_width + layer.image_width])
         initial = memory and [tf.repeat(part, self.captions, axis=0) for part in memory]
-        return tf.reshape(layer.lstm(inputs, initial_state=initial), [-1, layer.units])
+        # cuDNN refuses an empty batch, which a replica gets when images are fewer than devices.
+        rows, time = ([0, tf.maximum(1 - size, 0)] for size in (self.rows, self.time))
+        inputs = tf.pad(inputs, [rows, time, [0, 0]])
+        initial = initial and [tf.pad(part, [rows, [0, 0]]) for part in initial]
+        outputs = layer.lstm(inputs, initial_state=initial)[: self.rows, : self.time]
+        return tf.reshape(tf.cast(outputs, tf.float32), [-1, layer.units])

@@ -5,6 +5,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from kerascap.layers.basic import product
+
 Memory = tuple[tf.Tensor, tf.Tensor]  # h and c, each [rows, units]
 FedImage = tuple[tf.Tensor, tf.Tensor]  # the image's vector, and its `image_gates`
 
@@ -35,11 +37,14 @@ class CaptionLSTM(keras.layers.Layer):
     def word_gates(self, words: tf.Tensor) -> tf.Tensor:
         """[rows, word_width] to [rows, 4 * units], with the bias."""
         kernel = self._kernel_rows(0, self.word_width)
-        return tf.nn.bias_add(tf.matmul(words, kernel), tf.convert_to_tensor(self.lstm.cell.bias))
+        gates = product(words, kernel, self.compute_dtype)
+        return tf.nn.bias_add(gates, tf.convert_to_tensor(self.lstm.cell.bias))
 
     def image_gates(self, image: tf.Tensor) -> tf.Tensor:
         """[images, image_width] to [images, 4 * units]."""
-        return tf.matmul(image, self._kernel_rows(self.word_width, self.image_width))
+        return product(
+            image, self._kernel_rows(self.word_width, self.image_width), self.compute_dtype
+        )
 
     def blank(self, rows: tf.Tensor) -> Memory:
         zeros = tf.zeros([rows, self.units])

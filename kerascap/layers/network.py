@@ -1,30 +1,48 @@
 """What decoders and critics share: they read an image's features and the words of captions."""
 
 import math
-from collections.abc import Sequence
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 import keras
 import tensorflow as tf
 
+from kerascap.layers.configurable import Configurable
 from kerascap.layers.layout import Layout, Padded
 from kerascap.layers.normalization import FeatureNormalization
 from kerascap.layers.prefix_tree import PrefixTree
-from kerascap.text import UNKNOWN
+from kerascap.layers.tokens import caption_mask
+from kerascap.text import Vocabulary
+from kerascap.text.special import DEFAULT_IDS, SpecialIds
 
 Tensors = dict[str, tf.Tensor]
 
 _IMAGE_LENGTH = 4.0
 
 
-class ImageTextNetwork(keras.Model):
-    """A network that is built as soon as it is made, and rebuilt from `get_config`.
+@dataclass(frozen=True)
+class StepFunction:
+    """A network's step as searches take it: with the special ids of the tokens that it reads."""
+
+    function: Callable[[Tensors, tf.Tensor], tuple[tf.Tensor, Tensors]]
+    special: SpecialIds
+
+    def __call__(self, state: Tensors, tokens: tf.Tensor) -> tuple[tf.Tensor, Tensors]:
+        return self.function(state, tokens)
+
+
+class ImageTextNetwork(Configurable):
+    """A network that is built as soon as it is made, and rebuilt from its constructor's arguments.
 
     Args:
         feature_shape: of one image: [width], or [1 + cells, width] with the pooled vector first.
-        sizes: the subclass's own arguments, kept for `get_config`.
+        sizes: are not used: `get_config` finds a subclass's arguments itself.
 
     Attributes:
+        special: the special ids of its vocabulary.
         layout: the class that lays out a teacher-forced pass: padded on a GPU, else a tree.
     """
 
@@ -32,14 +50,14 @@ class ImageTextNetwork(keras.Model):
         self,
         vocabulary_size: int,
         feature_shape: Sequence[int],
-        normalization: str,
-        name: str,
-        **sizes: float,
+        normalization: str = "standard",
+        name: str | None = None,
+        **sizes: Any,
     ) -> None:
-        super().__init__(name=name)
-        self.vocabulary_size = vocabulary_size
-        self.feature_shape = tuple(feature_shape)
-        self._sizes = tuple(sizes.items())
+        super().__init__(name=name, dtype="float32")
+        self.vocabulary_size = int(vocabulary_size)
+        self.feature_shape = tuple(map(int, feature_shape))
+        self.special = DEFAULT_IDS
         self.normalization = FeatureNormalization(
             self.feature_shape[-1], normalization, name="normalization"
         )
@@ -48,24 +66,46 @@ class ImageTextNetwork(keras.Model):
         )
         self.built = True
 
+    @classmethod
+    def for_vocabulary(cls, vocabulary: Vocabulary, *args: Any, **kwargs: Any) -> Self:
+        """The constructor, with the vocabulary's size and special ids."""
+        network = cls(len(vocabulary), *args, **kwargs)
+        network.special = vocabulary.special
+        return network
+
     def get_config(self) -> dict[str, Any]:
-        return {
-            "vocabulary_size": self.vocabulary_size,
-            "feature_shape": list(self.feature_shape),
-            "normalization": self.normalization.kind,
-            **dict(self._sizes),
-        }
+        config = self.arguments
+        plain = {"vocabulary_size": self.vocabulary_size, "feature_shape": list(self.feature_shape)}
+        config |= {name: value for name, value in plain.items() if name in config}
+        return config | ({"special": asdict(self.special)} if self.special != DEFAULT_IDS else {})
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
-        return cls(**config)
+        network = cls(**{name: value for name, value in config.items() if name != "special"})
+        network.special = SpecialIds(**config.get("special", {}))
+        return network
 
     def named_weights(self) -> dict[str, keras.Variable]:
-        """Each weight under the name that it has in a model folder: layer/weight."""
+        """Each weight under the name that it has in a model folder: layer/weight.
+
+        Keras numbers what has no name by the process's history; here it is numbered from 0.
+        """
+        counts: Counter[str] = Counter()
+
+        def numbered(name: str) -> str:
+            counts[name] += 1
+            return name if counts[name] == 1 else f"{name}_{counts[name] - 1}"
+
+        owners = {}
+        for layer in self.layers:
+            stem = re.sub(r"_\d+$", "", layer.name)
+            automatic = stem.replace("_", "") == type(layer).__name__.lower().replace("_", "")
+            name = numbered(stem if automatic else layer.name)
+            owners |= {id(weight): name for weight in layer.weights}
+        names = (re.sub(r"^variable_\d+$", "variable", weight.name) for weight in self.weights)
         return {
-            f"{layer.name}/{weight.name}": weight
-            for layer in self.layers
-            for weight in layer.weights
+            numbered(f"{owners.get(id(weight), '')}/{name}"): weight
+            for name, weight in zip(names, self.weights, strict=True)
         }
 
     def frozen_copy(self) -> Self:
@@ -73,6 +113,17 @@ class ImageTextNetwork(keras.Model):
         copy.set_weights(self.get_weights())
         copy.trainable = False
         return copy
+
+    def in_float32(self) -> Self:
+        """Itself or, if it was made under a mixed-precision policy, a frozen float32 copy."""
+        if all(layer.compute_dtype == "float32" for layer in self.layers):
+            return self
+        policy = keras.config.dtype_policy()
+        keras.config.set_dtype_policy("float32")
+        try:
+            return self.frozen_copy()
+        finally:
+            keras.config.set_dtype_policy(policy)
 
     def adapt(self, features: Any) -> None:
         """Take the normalisation's statistics from the training split's features."""
@@ -83,9 +134,14 @@ class ImageTextNetwork(keras.Model):
         vector = features if len(self.feature_shape) == 1 else features[:, 0]
         return rescaled(self.normalization(vector))
 
+    def caption_mask(self, tokens: tf.Tensor) -> tf.Tensor:
+        """True on each word of `tokens` [..., time] and on the first end token."""
+        return caption_mask(tokens, self.special)
+
     def lay_out(self, inputs: tf.Tensor, mask: tf.Tensor) -> Layout:
         """References number their rare words past the vocabulary; those are read as unknown."""
-        return self.layout(tf.where(inputs < self.vocabulary_size, inputs, UNKNOWN), mask)
+        known = tf.where(inputs < self.vocabulary_size, inputs, self.special.unknown)
+        return self.layout(known, mask)
 
 
 def rescaled(vectors: tf.Tensor) -> tf.Tensor:
@@ -95,22 +151,3 @@ def rescaled(vectors: tf.Tensor) -> tf.Tensor:
     saturate the gates that they feed.
     """
     return vectors * min(1.0, _IMAGE_LENGTH / math.sqrt(vectors.shape[-1]))
-
-
-def dense(inputs: int, units: int, name: str, activation: str | None = None) -> keras.layers.Dense:
-    layer = keras.layers.Dense(units, activation, name=name)
-    layer.build((None, inputs))
-    return layer
-
-
-class WordEmbedding(keras.layers.Embedding):
-    """An embedding that is built at once and looks up with a bare gather."""
-
-    def __init__(self, input_dim: int, output_dim: int, spread: float = 0.05, **kwargs: Any):
-        kwargs.setdefault("embeddings_initializer", keras.initializers.RandomNormal(0, spread))
-        kwargs.setdefault("name", "embedding")
-        super().__init__(input_dim, output_dim, **kwargs)
-        self.build()
-
-    def call(self, tokens: tf.Tensor) -> tf.Tensor:
-        return tf.gather(tf.convert_to_tensor(self.embeddings), tokens)

@@ -20,7 +20,7 @@ class FeatureNormalization(keras.layers.Layer):
     """
 
     def __init__(self, width: int, kind: str = "standard", **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+        super().__init__(**{"dtype": "float32"} | kwargs)
         if kind not in NORMALIZATIONS:
             raise ValueError(f"normalization is one of {NORMALIZATIONS}, not {kind!r}")
         self.width, self.kind = width, kind

@@ -2,23 +2,28 @@
 
 import tensorflow as tf
 
-from kerascap.text import END, PAD, START
+from kerascap.text.special import DEFAULT_IDS, SpecialIds
 
 
-def caption_mask(tokens: tf.Tensor) -> tf.Tensor:
+def caption_mask(tokens: tf.Tensor, special: SpecialIds = DEFAULT_IDS) -> tf.Tensor:
     """True on each word and on the first end token, false after it and on padding.
 
     tokens: int32 [..., time]. A caption that is all padding is absent.
     """
-    ended = tf.cumsum(tf.cast(tokens == END, tf.int32), axis=-1, exclusive=True)
-    return (ended + tf.cumsum(tf.cast(tokens == PAD, tf.int32), axis=-1)) == 0
+    ended = tf.cumsum(tf.cast(tokens == special.end, tf.int32), axis=-1, exclusive=True)
+    return (ended + tf.cumsum(tf.cast(tokens == special.pad, tf.int32), axis=-1)) == 0
 
 
-def caption_weights(tokens: tf.Tensor) -> tf.Tensor:
+def caption_weights(tokens: tf.Tensor, special: SpecialIds = DEFAULT_IDS) -> tf.Tensor:
     """`caption_mask` as ones and zeros."""
-    return tf.cast(caption_mask(tokens), tf.float32)
+    return tf.cast(caption_mask(tokens, special), tf.float32)
 
 
-def with_start(tokens: tf.Tensor) -> tf.Tensor:
+def with_start(tokens: tf.Tensor, special: SpecialIds = DEFAULT_IDS) -> tf.Tensor:
     """[images, captions, time] to [images, captions, 1 + time], led by the start token."""
-    return tf.pad(tokens, [[0, 0], [0, 0], [1, 0]], constant_values=START)
+    return tf.pad(tokens, [[0, 0], [0, 0], [1, 0]], constant_values=special.start)
+
+
+def present(references: tf.Tensor, special: SpecialIds) -> tf.Tensor:
+    """False for the rows of padding among the references, [images, references]."""
+    return references[:, :, 0] != special.pad

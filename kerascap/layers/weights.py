@@ -3,20 +3,18 @@
 from pathlib import Path
 
 import numpy as np
-import safetensors.numpy
 
+from kerascap.formats.arrays import read_arrays, write_arrays
 from kerascap.layers.decoder import Decoder
 from kerascap.layers.network import ImageTextNetwork
-from kerascap.text import UNKNOWN
 
 
 def save_weights(network: ImageTextNetwork, path: Path) -> None:
-    arrays = {name: weight.numpy() for name, weight in network.named_weights().items()}
-    path.write_bytes(safetensors.numpy.save(arrays))
+    write_arrays(path, {name: np.asarray(w.numpy()) for name, w in network.named_weights().items()})
 
 
 def load_weights(network: ImageTextNetwork, path: Path) -> None:
-    arrays = safetensors.numpy.load_file(path)
+    arrays = read_arrays(path)
     for name, weight in network.named_weights().items():
         weight.assign(arrays[name])
 
@@ -27,13 +25,16 @@ def with_vocabulary_size(decoder: Decoder, size: int) -> Decoder:
     A new word is read as the unknown word was, and written as an average word is.
     """
     grown = decoder.from_config(decoder.get_config() | {"vocabulary_size": size})
-    added = size - decoder.vocabulary_size
+    added, special = size - decoder.vocabulary_size, decoder.special
     for old, new in zip(decoder.weights, grown.weights, strict=True):
         values = old.numpy()
         if old is decoder.embedding.embeddings:
-            values = np.concatenate([values, np.repeat(values[None, UNKNOWN], added, axis=0)])
+            values = np.concatenate(
+                [values, np.repeat(values[None, special.unknown], added, axis=0)]
+            )
         elif old is decoder.output_layer.kernel or old is decoder.output_layer.bias:
-            typical = values[..., UNKNOWN + 1 :].mean(axis=-1, keepdims=True)
+            words = [values[..., part] for part in special.word_ranges(decoder.vocabulary_size)]
+            typical = np.concatenate(words, axis=-1).mean(axis=-1, keepdims=True)
             values = np.concatenate([values, np.repeat(typical, added, axis=-1)], axis=-1)
         new.assign(values)
     return grown

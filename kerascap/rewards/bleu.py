@@ -3,8 +3,8 @@
 import tensorflow as tf
 
 from kerascap.features.batches import Batch
+from kerascap.layers.tokens import present
 from kerascap.rewards.ngrams import count_ngrams, side_by_side
-from kerascap.rewards.reward import present
 
 
 class BleuReward:
@@ -15,7 +15,7 @@ class BleuReward:
 
     def __call__(self, samples: tf.Tensor, batch: Batch) -> tf.Tensor:
         count = tf.shape(samples)[1]
-        ngrams = count_ngrams(side_by_side(samples, batch.references))
+        ngrams = count_ngrams(side_by_side(samples, batch.references, batch.special), batch.special)
         ours = ngrams.counts[:, :count]
         allowed = tf.reduce_max(ngrams.counts[:, count:], axis=1, keepdims=True)
         smoothing = tf.constant([[0.0], [1.0], [1.0], [1.0]])
@@ -23,7 +23,7 @@ class BleuReward:
         precisions = tf.math.divide_no_nan(matched, ngrams.total(ours) + smoothing)
 
         length, theirs = ngrams.lengths[:, :count], ngrams.lengths[:, count:]
-        theirs = tf.where(present(batch.references), theirs, 1e6)
+        theirs = tf.where(present(batch.references, batch.special), theirs, 1e6)
         # Of two lengths equally close, the shorter wins.
         closest = tf.argmin(tf.abs(theirs[:, None] - length[..., None] + 0.25), axis=2)
         target = tf.gather(theirs, closest, batch_dims=1)

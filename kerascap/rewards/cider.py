@@ -1,13 +1,16 @@
 """CIDEr-D (Vedantam et al. 2015) on token ids, inside the graph."""
 
 from collections.abc import Iterable
+from typing import Self
 
 import numpy as np
 import tensorflow as tf
 
 from kerascap.features.batches import Batch
+from kerascap.layers.tokens import present
 from kerascap.rewards.ngrams import count_ngrams, side_by_side
-from kerascap.rewards.reward import present
+from kerascap.rewards.reward import RewardContext
+from kerascap.text.special import DEFAULT_IDS, SpecialIds
 
 _SIGMA = 6.0
 
@@ -18,13 +21,14 @@ class CiderReward:
     Args:
         corpus: the training references, as arrays [images, references, time]. The document
             frequencies come from them alone, so a reward never depends on its batch.
+        special: their vocabulary's special ids.
     """
 
-    def __init__(self, corpus: Iterable[np.ndarray]) -> None:
+    def __init__(self, corpus: Iterable[np.ndarray], special: SpecialIds = DEFAULT_IDS) -> None:
         images, keys, frequencies = 0, np.zeros(0, np.int64), np.zeros(0, np.int32)
         for references in corpus:
             images += len(references)
-            found = count_ngrams(tf.constant(references, tf.int32)).keys.numpy()
+            found = count_ngrams(tf.constant(references, tf.int32), special).keys.numpy()
             keys, frequencies = _tallied(keys, frequencies, found)
         # An n-gram of one image weighs the same as one never seen, so most need no entry.
         shared = frequencies > 1
@@ -33,9 +37,13 @@ class CiderReward:
         weights = np.append(np.log(images / frequencies[shared]), self._rarest)
         self._weights = tf.constant(weights, tf.float32)
 
+    @classmethod
+    def for_training(cls, context: RewardContext) -> Self:
+        return cls(context.data.all_references(), context.data.vocabulary.special)
+
     def __call__(self, samples: tf.Tensor, batch: Batch) -> tf.Tensor:
         count = tf.shape(samples)[1]
-        ngrams = count_ngrams(side_by_side(samples, batch.references))
+        ngrams = count_ngrams(side_by_side(samples, batch.references, batch.special), batch.special)
         # Under XLA this look-up would compare every key with every other: keep it out.
         entries = tf.searchsorted(self._keys, ngrams.keys)
         known = tf.gather(self._keys, entries) == ngrams.keys
@@ -55,7 +63,9 @@ class CiderReward:
 
         gaps = ngrams.lengths[:, :count, None] - ngrams.lengths[:, None, count:]
         scores = tf.reduce_mean(cosines, axis=1) * tf.exp(-tf.square(gaps) / (2 * _SIGMA**2))
-        references = tf.reduce_sum(tf.cast(present(batch.references), tf.float32), axis=1)
+        references = tf.reduce_sum(
+            tf.cast(present(batch.references, batch.special), tf.float32), axis=1
+        )
         return 10 * tf.reduce_sum(scores, axis=2) / references[:, None]
 
 

@@ -1,13 +1,14 @@
 """Our reading of Yang and Cheng's loss reward."""
 
 import math
+from typing import Self
 
 import tensorflow as tf
 
 from kerascap.decoders import Decoder
 from kerascap.features.batches import Batch
 from kerascap.layers.tokens import caption_weights
-from kerascap.rewards.reward import last_step, pay_for_best_reference
+from kerascap.rewards.reward import RewardContext, last_step, pay_for_best_reference
 
 
 class LossReward:
@@ -21,17 +22,26 @@ class LossReward:
     def __init__(self, decoder: Decoder) -> None:
         self._judge = decoder.frozen_copy()
 
+    @classmethod
+    def for_training(cls, context: RewardContext) -> Self:
+        return cls(context.decoder)
+
     def __call__(self, samples: tf.Tensor, batch: Batch) -> tf.Tensor:
         worst, time = math.log(self._judge.vocabulary_size), tf.shape(samples)[2]
+        special = self._judge.special
         logits, layout = self._judge.teacher_force(batch.features, samples)
-        words = tf.where(self._judge.scored(batch.references), batch.references, 0)
-        words = tf.pad(words, [[0, 0], [0, 0], [0, time]])[:, None, :, :time]
+        words = tf.where(self._judge.scored(batch.references), batch.references, special.pad)
+        words = tf.pad(words, [[0, 0], [0, 0], [0, time]], constant_values=special.pad)[
+            :, None, :, :time
+        ]
         places = layout.index[:, :, None] * self._judge.vocabulary_size + words
         # [images, samples, references, time]. Padding has no probability, so it costs the most.
         costs = tf.minimum(-tf.gather(tf.reshape(tf.nn.log_softmax(logits), [-1]), places), worst)
 
-        weights = caption_weights(samples)[:, :, None]
-        lengths = tf.reduce_sum(caption_weights(batch.references), axis=2)[:, None, :, None]
+        weights = caption_weights(samples, special)[:, :, None]
+        lengths = tf.reduce_sum(caption_weights(batch.references, special), axis=2)[
+            :, None, :, None
+        ]
         missing = tf.maximum(lengths - tf.reduce_sum(weights, axis=3, keepdims=True), 0.0)
-        costs = costs * weights + worst * missing * last_step(samples)[:, :, None]
-        return pay_for_best_reference(costs / tf.maximum(lengths, 1.0), batch.references)
+        costs = costs * weights + worst * missing * last_step(samples, special)[:, :, None]
+        return pay_for_best_reference(costs / tf.maximum(lengths, 1.0), batch)

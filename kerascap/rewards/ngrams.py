@@ -5,6 +5,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from kerascap.layers.tokens import caption_mask
+from kerascap.text.special import DEFAULT_IDS, SpecialIds
 
 ORDERS = 4
 # An n-gram's key is a polynomial of its ids modulo 2**64, so the vocabulary may be of any size.
@@ -35,18 +36,21 @@ class NgramCounts(NamedTuple):
         return tf.reshape(sums, tf.concat([[images, ORDERS], tf.shape(values)[1:]], axis=0))
 
 
-def side_by_side(samples: tf.Tensor, references: tf.Tensor) -> tf.Tensor:
+def side_by_side(samples: tf.Tensor, references: tf.Tensor, special: SpecialIds) -> tf.Tensor:
     """Both as one tensor, [images, samples + references, time]."""
     time = tf.maximum(tf.shape(samples)[2], tf.shape(references)[2])
-    parts = [tf.pad(x, [[0, 0], [0, 0], [0, time - tf.shape(x)[2]]]) for x in (samples, references)]
+    parts = [
+        tf.pad(x, [[0, 0], [0, 0], [0, time - tf.shape(x)[2]]], constant_values=special.pad)
+        for x in (samples, references)
+    ]
     return tf.concat(parts, axis=1)
 
 
-def count_ngrams(captions: tf.Tensor) -> NgramCounts:
+def count_ngrams(captions: tf.Tensor, special: SpecialIds = DEFAULT_IDS) -> NgramCounts:
     """Count the 1- to 4-grams of `captions` [images, captions, time], the end token as a word."""
-    mask = caption_mask(captions)
+    mask = caption_mask(captions, special)
     places = tf.where(mask)
-    words = tf.cast(tf.gather_nd(captions, places), tf.int64)
+    words = tf.cast(tf.gather_nd(captions, places), tf.int64) + 1  # a leading 0 would not count
     keys = [words]
     for _ in range(ORDERS - 1):
         keys.append(tf.roll(keys[-1], 1, axis=0) * _BASE + words)

@@ -1,11 +1,16 @@
 """The one interface of all rewards."""
 
+from dataclasses import dataclass
 from typing import Protocol
 
 import tensorflow as tf
 
-from kerascap.features.batches import Batch
-from kerascap.layers.tokens import caption_weights
+from kerascap.critics import JointEmbedding
+from kerascap.decoders import Decoder
+from kerascap.errors import InputError
+from kerascap.features.batches import Batch, TrainingSet
+from kerascap.layers.tokens import caption_weights, present
+from kerascap.text.special import DEFAULT_IDS, SpecialIds
 
 
 class Reward(Protocol):
@@ -20,35 +25,48 @@ class Reward(Protocol):
         ...
 
 
-def per_step(rewards: tf.Tensor, samples: tf.Tensor) -> tf.Tensor:
+@dataclass(frozen=True)
+class RewardContext:
+    """What a run gives to a reward's `for_training(context)`, which returns the reward to use.
+
+    Attributes:
+        decoder: the model that RL starts from.
+        embedding: is trained only if a reward has `needs_embedding = True`.
+    """
+
+    data: TrainingSet
+    decoder: Decoder
+    embedding: JointEmbedding | None = None
+
+
+def per_step(
+    rewards: tf.Tensor, samples: tf.Tensor, special: SpecialIds = DEFAULT_IDS
+) -> tf.Tensor:
     """Either form of reward as [images, samples, time]; a caption's is paid at its last token."""
     rewards = tf.cast(rewards, tf.float32)
+    if rewards.shape.rank is None:  # as from tf.numpy_function
+        rewards = tf.reshape(rewards, tf.shape(samples)[:2])
     if rewards.shape.rank == 2:
-        return rewards[..., None] * last_step(samples)
+        return rewards[..., None] * last_step(samples, special)
     if rewards.shape.rank == 3:
-        return rewards * caption_weights(samples)
-    raise ValueError(
+        return rewards * caption_weights(samples, special)
+    raise InputError(
         f"A reward is [images, samples] or [images, samples, time], not {rewards.shape}"
     )
 
 
-def last_step(samples: tf.Tensor) -> tf.Tensor:
+def last_step(samples: tf.Tensor, special: SpecialIds) -> tf.Tensor:
     """1 at each caption's last token and 0 elsewhere, [images, samples, time]."""
-    weights = caption_weights(samples)
+    weights = caption_weights(samples, special)
     return weights - tf.pad(weights[:, :, 1:], [[0, 0], [0, 0], [0, 1]])
 
 
-def present(references: tf.Tensor) -> tf.Tensor:
-    """False for the rows of padding among the references, [images, references]."""
-    return references[:, :, 0] != 0
-
-
-def pay_for_best_reference(costs: tf.Tensor, references: tf.Tensor) -> tf.Tensor:
+def pay_for_best_reference(costs: tf.Tensor, batch: Batch) -> tf.Tensor:
     """Costs [images, samples, references, time] to rewards [images, samples, time].
 
     A caption pays its total against the reference that suits it best. Each step pays the rise in
     the lowest total so far, which adds up to that without looking at later words.
     """
-    totals = tf.where(present(references)[:, None, :, None], tf.cumsum(costs, axis=3), 1e9)
-    lowest = tf.reduce_min(totals, axis=2)
+    real = present(batch.references, batch.special)[:, None, :, None]
+    lowest = tf.reduce_min(tf.where(real, tf.cumsum(costs, axis=3), 1e9), axis=2)
     return tf.pad(lowest[:, :, :-1], [[0, 0], [0, 0], [1, 0]]) - lowest

@@ -3,7 +3,6 @@
 import tensorflow as tf
 
 from kerascap.features.batches import Batch
-from kerascap.layers.tokens import caption_mask
 
 _BETA = 1.2
 
@@ -12,7 +11,7 @@ class RougeReward:
     """The F-measure of the longest common subsequence, the end token counted as a word."""
 
     def __call__(self, samples: tf.Tensor, batch: Batch) -> tf.Tensor:
-        masks = caption_mask(samples), caption_mask(batch.references)
+        masks = batch.caption_mask(samples), batch.caption_mask(batch.references)
         common = _longest_common(
             tf.where(masks[0], samples, -1), tf.where(masks[1], batch.references, -2)
         )

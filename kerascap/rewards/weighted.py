@@ -4,8 +4,10 @@ from collections.abc import Iterable
 
 import tensorflow as tf
 
+from kerascap._support.registry import import_path
 from kerascap.features.batches import Batch
 from kerascap.rewards.reward import Reward, per_step
+from kerascap.text.special import DEFAULT_IDS
 
 
 class WeightedSum:
@@ -15,6 +17,15 @@ class WeightedSum:
         self.terms = tuple(terms)
 
     def __call__(self, samples: tf.Tensor, batch: Batch) -> tf.Tensor:
-        return tf.add_n(
-            [weight * per_step(reward(samples, batch), samples) for reward, weight in self.terms]
+        return tf.add_n([weight * _paid(reward, samples, batch) for reward, weight in self.terms])
+
+
+def _paid(reward: Reward, samples: tf.Tensor, batch: Batch) -> tf.Tensor:
+    try:
+        return per_step(reward(samples, batch), samples, getattr(batch, "special", DEFAULT_IDS))
+    except (TypeError, AttributeError) as error:
+        error.add_note(
+            f"The reward {import_path(reward)} gets tensors of token ids. For a function of "
+            "strings, put @kerascap.rewards.TextReward above it."
         )
+        raise

@@ -4,15 +4,19 @@ import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 
 from kerascap.data import Example
-from kerascap.formats.search import MAX_LENGTH
 from kerascap.errors import InputError
+from kerascap.features import Features
 from kerascap.features.batches import TrainingSet
+from kerascap.formats.model_folder import VOCABULARY, Description
+from kerascap.formats.search import MAX_LENGTH
 from kerascap.metrics import Scorer
+from kerascap.runs.settings import Settings
 from kerascap.text import Vocabulary
 
 _ROWS_AT_ONCE = 256
@@ -25,6 +29,37 @@ class Corpus:
     val_examples: Sequence[Example]
     val_features: Any
     val_scorer: Scorer
+
+    @classmethod
+    def of(
+        cls,
+        vocabulary: Vocabulary,
+        train: Sequence[Example],
+        val: Sequence[Example],
+        features: Features,
+    ) -> Self:
+        """`features` are the training images', then the validation images'."""
+        first, rest = (
+            features.subset(rows) for rows in (slice(len(train)), slice(len(train), None))
+        )
+        captions, names = (example.captions for example in train), [e.name for e in train]
+        scorer = Scorer([example.captions for example in val])
+        return cls(vocabulary, TrainingSet(first, captions, vocabulary, names), val, rest, scorer)
+
+    def feature_digests(self) -> dict[str, str]:
+        splits = {"training": self.train.features, "validation": self.val_features}
+        return {f"{split} images' features": _digest(rows) for split, rows in splits.items()}
+
+
+def run_vocabulary(
+    settings: Settings, train: Sequence[Example], init: Path | None, about: Description | None
+) -> Vocabulary:
+    captions = (caption for example in train for caption in example.captions)
+    if not (init and about):
+        return Vocabulary.learn(captions, str(settings.tokenizer), settings.min_count)
+    known = Vocabulary.load(init / VOCABULARY, about.tokenizer)
+    # RL cannot learn a word that the model never says, so only XE gets new ones.
+    return known if settings.epochs == 0 else known.grown(captions, settings.min_count)
 
 
 def usual_length(vocabulary: Vocabulary, examples: Sequence[Example]) -> int:
@@ -46,11 +81,11 @@ def caption_digests(split: str, examples: Sequence[Example]) -> dict[str, str]:
     }
 
 
-def feature_digest(split: str, features: Any) -> dict[str, str]:
+def _digest(features: Any) -> str:
     digest = hashlib.sha256()
     for rows in np.array_split(np.arange(len(features)), len(features) // _ROWS_AT_ONCE + 1):
         digest.update(features[rows].tobytes())
-    return {f"{split} images' features": digest.hexdigest()[:12]}
+    return digest.hexdigest()[:12]
 
 
 def check_same_data(saved: dict[str, str], found: dict[str, str]) -> None:

@@ -97,14 +97,19 @@ class Cluster:
             return self.strategy.reduce("MEAN", logs["loss"], axis=None)
 
         results = tf.function(trainer.epoch_means, autograph=False)
-        hooks = keras.callbacks.CallbackList(list(callbacks), model=trainer, steps=steps)
+        hooks = keras.callbacks.CallbackList(
+            list(callbacks), model=trainer, epochs=epochs.stop, steps=steps
+        )
         trainer.stop_training = False
+        hooks.on_train_begin()
         for epoch in epochs:
             trainer.reset_metrics()
             hooks.on_epoch_begin(epoch)
             for number in range(steps):
+                hooks.on_train_batch_begin(number)
                 hooks.on_train_batch_end(number, {"loss": float(step())})
             means = results()
             hooks.on_epoch_end(epoch, {m.name: float(means[m.name]) for m in trainer.metrics})
             if trainer.stop_training:
                 break
+        hooks.on_train_end()

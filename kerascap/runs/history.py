@@ -1,4 +1,4 @@
-"""Telling a person how a run goes: lines on the terminal, warnings, and TensorBoard."""
+"""A run's history as it grows: a line an epoch, warnings, and TensorBoard."""
 
 import time
 from collections.abc import Sequence

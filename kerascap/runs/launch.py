@@ -1,101 +1,207 @@
-"""Starting or resuming a run: all checks first, then features, then the recipe."""
+"""Starting or resuming a run: all checks first, then features, then the stages."""
 
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
+import keras
+import tensorflow as tf
+
 from kerascap._support.console import say, warn
-from kerascap.data import CaptionSet, Example, checked_data
-from kerascap.errors import InputError
-from kerascap.formats.model_folder import VOCABULARY, Description, find_model
+from kerascap._support.parts import DECODERS
 from kerascap._support.paths import user_path
 from kerascap._support.startup import start_tensorflow
-from kerascap.text import Vocabulary
-from kerascap.runs.tf_config import worker_shard
+from kerascap.data import CaptionSet, checked_data
+from kerascap.errors import InputError
+from kerascap.formats.model_folder import Description, find_model
+from kerascap.layers.decoder import find_decoder
+from kerascap.rewards.making import find_reward
+from kerascap.runs.choices import flag, parse_reward
+from kerascap.runs.corpus import (
+    Corpus,
+    caption_digests,
+    check_same_data,
+    run_vocabulary,
+    usual_length,
+)
+from kerascap.runs.defaults import DEFAULT_DECODER
+from kerascap.runs.distributed import Cluster
+from kerascap.runs.dry_run import dry_run
+from kerascap.runs.feature_source import FeatureSource
+from kerascap.runs.fitting import Fitter
+from kerascap.runs.history import ENOUGH_IMAGES
+from kerascap.runs.plan import Plan
 from kerascap.runs.run_folder import SETTINGS, Run
-from kerascap.runs.settings import Settings, flag
-from kerascap.runs.settings_file import flat, read_settings
-
-# These say where things are, not what is learnt; the data itself is compared by its digests.
-_MAY_CHANGE = {"data", "images", "features", "strict", "encoder_weights", "strategy"}
+from kerascap.runs.settings import Settings
+from kerascap.runs.settings_file import read_settings, resumed, write_settings
+from kerascap.runs.stages import run_stages
+from kerascap.runs.tf_config import worker_shard
+from kerascap.text import SPECIALS
+from kerascap.training.callbacks import Diverged
 
 
 def train(
-    settings: Settings, out: str | Path, resume: bool = False, data: CaptionSet | None = None
+    settings: Settings,
+    out: str | Path,
+    resume: bool = False,
+    data: CaptionSet | None = None,
+    callbacks: Sequence[keras.callbacks.Callback] = (),
 ) -> Run:
     """Run `settings` in the folder `out`. With `resume`, go on from its last checkpoint.
 
-    `data` spares reading `settings.data`, for a caller that has read and checked it already.
+    Args:
+        data: spares reading `settings.data`, for a caller that has read and checked it already.
+        callbacks: for the XE and RL stages. Their logs have `val_cider`, and one that stops
+            training ends the stage.
     """
+    _check_arguments(settings, callbacks)
+    start_tensorflow()
     settings, run = settings.absolute(), Run(user_path(out))
     chief = worker_shard(settings.strategy)[0] == 0
     if chief:
         run.check_free(resume)
     # With no epoch done there is nothing to be true to, so a resume may change anything.
-    saved = read_settings(run.folder / SETTINGS) if resume and run.state.history else None
-    if saved:
-        settings = _resumed(saved, settings)
-    if saved and saved.init and not Path(saved.init).exists() and _past_its_start(saved, run):
-        # The run's own model says all that the one it started from, now gone, would.
-        init: Path | None = run.path("best")
-    else:
-        init = find_model(settings.start) if settings.start else None
-        if settings.start != settings.init:
-            say(f"{settings.init} reads a grid, so this run starts from {settings.start}.")
+    if resume and run.state.history:
+        settings = resumed(read_settings(run.folder / SETTINGS), settings)
+    init = _init(settings, run)
     about = Description.read(init) if init else None
-    settings = settings.resolved(about)
-    if not (settings.rl_epochs or settings.value_epochs):
-        _warn_of_unused(settings)
+    if settings.data.features:  # their shape has a say in the settings
+        data = data or checked_data(settings.data)
+    source = FeatureSource(settings, data)
+    if source.has_regions and not (init or settings.decoder or settings.decoder_options):
+        settings = replace(settings, decoder=DEFAULT_DECODER)
+    settings = _resolved(settings, about)
+
     data = data or checked_data(settings.data)
-    vocabulary = _vocabulary(settings, data.split("train"), init, about)
-    data.split("val")
-
-    start_tensorflow()
-    from kerascap.runs.job import run_job
-
-    with ExitStack() as stack:
+    train, val = data.split("train"), data.split("val")
+    vocabulary = run_vocabulary(settings, train, init, about)
+    max_length = max(usual_length(vocabulary, train), about.search.max_length if about else 0)
+    settings = settings.sized(len(train), max_length)
+    with run.locked() if chief else nullcontext():
         if chief:
-            stack.enter_context(run.locked())
             run.check_free(resume)
-        run_job(settings, data, vocabulary, about, run)
+        known = run.state.data if run.state.history else {}
+        digests = caption_digests("training", train) | caption_digests("validation", val)
+        check_same_data(known, digests)
+        if run.state.finished:
+            say(f"{run.folder} is finished: there is nothing to resume.")
+            return run
+        cluster = Cluster(settings.strategy)
+        # Once a run has a model, that says which features it reads.
+        own = Description.read(run.path("best")) if "best" in run.state.files else None
+        encoder = own.encoder if own else source.encoder(settings, about)
+        _check_decoder_options(settings, source.shape(encoder))
+        say(
+            f"{len(train):,} training and {len(val):,} validation images, {len(vocabulary):,} "
+            f"tokens; {DECODERS.name_of(settings.decoder)} on {encoder.name}, in {run.folder}"
+        )
+        if len(val) < ENOUGH_IMAGES:
+            warn(
+                f"the validation split has only {len(val)} images, so its CIDEr is noisy, and so "
+                "is the choice of the best checkpoint. No stage will stop early."
+            )
+        plan = Plan.of(settings, encoder, init)
+        with _settings_kept(settings, run) if chief else nullcontext():
+            features = source.features(encoder, [*train, *val], cluster.shard)
+            corpus = Corpus.of(vocabulary, train, val, features)
+            digests |= corpus.feature_digests()
+            check_same_data(known, digests)
+            if plan.has_users_parts and not run.state.history:
+                dry_run(plan, corpus)
+
+        def begin() -> None:
+            write_settings(run.folder / SETTINGS, settings)
+            run.state.data = digests
+            run.commit()
+
+        fitter = Fitter(corpus, run, cluster, callbacks or ())
+        with _failures_explained(fitter):
+            fitter.as_chief(begin)
+            if not run.state.commits:
+                raise InputError(
+                    f"This worker cannot see the chief's {run.folder}: --out must be shared."
+                )
+            run_stages(plan, fitter)
+        fitter.as_chief(run.finish)
     return run
 
 
-def _warn_of_unused(settings: Settings) -> None:
+def _check_arguments(settings: Settings, callbacks: Sequence[keras.callbacks.Callback]) -> None:
+    if not isinstance(settings, Settings):
+        raise InputError(f"train takes Settings(data, ...), not {settings!r:.60}.")
+    listed = isinstance(callbacks, Sequence | None)
+    if not (listed and all(isinstance(c, keras.callbacks.Callback) for c in callbacks or ())):
+        raise InputError(f"callbacks is a list of Keras callbacks, not {callbacks!r:.60}.")
+
+
+def _init(settings: Settings, run: Run) -> Path | None:
+    """The folder of the model that the run starts from."""
+    if not (settings.init and settings.start):
+        return None
+    state = run.state
+    past_its_start = state.finished or not settings.epochs or "xe" in state.stages_done
+    if state.history and past_its_start and not Path(settings.init).exists():
+        return run.path("best")  # it says all that the model it started from, now gone, would
+    if settings.start != settings.init:
+        say(f"{settings.init} reads a grid, so this run starts from {settings.start}.")
+    return find_model(settings.start)
+
+
+def _resolved(asked: Settings, init: Description | None) -> Settings:
+    settings = asked.resolved(init)
+    if settings.rl_epochs or settings.value_epochs:
+        for term, _ in parse_reward(settings.reward):
+            find_reward(term)
+        return settings
     names = "reward", "samples", "xe_weight", "rl_learning_rate"
-    if unused := [flag(n) for n in names if getattr(settings, n) != getattr(Settings, n)]:
+    if unused := [flag(n) for n in names if getattr(asked, n) != getattr(Settings, n)]:
         warn(f"this run has no RL stage, so it makes no use of {', '.join(unused)}.")
+    return settings
 
 
-def _past_its_start(settings: Settings, run: Run) -> bool:
-    return run.state.finished or not settings.epochs or "xe" in run.state.stages_done
+def _check_decoder_options(settings: Settings, shape: tuple[int, ...]) -> None:
+    if settings.decoder_options:
+        kind, options = find_decoder(settings.decoder), settings.decoder_options
+        try:
+            kind(len(SPECIALS) + 1, shape, str(settings.normalization), **options)
+        except (TypeError, ValueError) as error:
+            name = DECODERS.name_of(kind)
+            raise InputError(f"decoder_options do not suit {name}: {error}") from error
 
 
-def _resumed(saved: Settings, asked: Settings) -> Settings:
-    """`asked`, with all that it leaves open as the run had it; an InputError if the two differ."""
-    before = flat(saved)
-    differences = [
-        f"{flag(name)} was {before[name]}, and is now {value}"
-        for name, value in flat(asked).items()
-        if name not in _MAY_CHANGE and value not in (None, {}, before[name])
-    ]
-    if differences:
+@contextmanager
+def _settings_kept(settings: Settings, run: Run) -> Iterator[None]:
+    """A new run that is stopped inside resumes without its flags; one that fails leaves nothing."""
+    path = run.folder / SETTINGS
+    is_new = not path.exists()
+    if not run.state.history:
+        write_settings(path, settings)
+    try:
+        yield
+    except Exception:
+        if is_new:
+            path.unlink(missing_ok=True)
+        raise
+
+
+@contextmanager
+def _failures_explained(fitter: Fitter) -> Iterator[None]:
+    run = fitter.run
+    try:
+        yield
+    except Diverged:
+        kept = "no model was saved"
+        if "best" in run.state.files:
+            fitter.as_chief(run.finish)
+            kept = f"the best model is kept in {run.path('best')}"
         raise InputError(
-            f"This run cannot be resumed with other settings: {'; '.join(differences)}. "
-            "Keep to them, or give another --out."
-        )
-    return replace(
-        saved, data=asked.data, encoder_weights=asked.encoder_weights, strategy=asked.strategy
-    )
-
-
-def _vocabulary(
-    settings: Settings, train: Sequence[Example], init: Path | None, about: Description | None
-) -> Vocabulary:
-    captions = (caption for example in train for caption in example.captions)
-    if not (init and about):
-        return Vocabulary.learn(captions, str(settings.tokenizer), settings.min_count)
-    known = Vocabulary.load(init / VOCABULARY, about.tokenizer)
-    # RL cannot learn a word that the model never says, so only XE gets new ones.
-    return known if settings.epochs == 0 else known.grown(captions, settings.min_count)
+            f"The loss stopped being finite, so the run ends here; {kept}. "
+            "Try a lower --learning-rate or --rl-learning-rate."
+        ) from None
+    except tf.errors.ResourceExhaustedError as error:
+        raise InputError("A step ran out of memory. Lower --batch-size or --samples.") from error
+    except (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError) as error:
+        raise ConnectionError(
+            "A worker was lost. Start all workers again with --resume."
+        ) from error

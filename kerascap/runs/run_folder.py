@@ -14,9 +14,10 @@ from typing import Any
 
 import filelock
 
-from kerascap.errors import InputError
-from kerascap.formats.model_folder import FORMAT_VERSION, RUN_STATE, damaged, read_versioned
 from kerascap._support.storage import staged, write_text
+from kerascap.errors import InputError
+from kerascap.formats.model_folder import RUN_STATE
+from kerascap.formats.versions import damaged, read_stamped, stamped
 
 SETTINGS, HISTORY, _LOCK, _CHECKPOINTS = "settings.json", "history.jsonl", ".lock", "checkpoints"
 # What a finished run keeps of each role in `RunState.files`.
@@ -53,7 +54,7 @@ class Run:
     def reload(self) -> None:
         path = self.folder / RUN_STATE
         try:
-            self.state = RunState(**read_versioned(path, FORMAT_VERSION) if path.exists() else {})
+            self.state = RunState(**read_stamped(path) if path.exists() else {})
         except TypeError as error:
             raise damaged(path, str(error)) from error
 
@@ -99,7 +100,7 @@ class Run:
             with staged(self.folder / name) as draft:
                 write(draft)
             self.state.files[role] = name
-        state = {"format_version": FORMAT_VERSION} | asdict(self.state)
+        state = stamped(asdict(self.state), writer=False)
         write_text(self.folder / RUN_STATE, json.dumps(state, indent=1) + "\n")
         self.tidy()
 

@@ -2,31 +2,48 @@
 
 import difflib
 import json
+from collections import Counter
 from dataclasses import asdict, fields, replace
 from pathlib import Path
-from typing import Any, get_args, get_origin, get_type_hints
+from typing import Any, get_type_hints
 
+from kerascap._support.parts import DECODERS, METHODS, REWARDS
+from kerascap._support.storage import write_text
 from kerascap.data.source import DEMO, DataSource
 from kerascap.errors import InputError
-from kerascap._support.storage import write_text
-from kerascap.runs.settings import Settings
+from kerascap.formats.versions import FORMAT_VERSION, check_version, stamped
+from kerascap.runs.choices import as_type, flag, parse_reward
+from kerascap.runs.defaults import is_open
+from kerascap.runs.settings import PARTS, Settings
 
-FORMAT_VERSION = 1
 _DATA_FIELDS = tuple(field.name for field in fields(DataSource))
 _TYPES = get_type_hints(Settings) | get_type_hints(DataSource)
+_TYPES |= {"encoder": str | None, "decoder": str | None, "method": str, "reward": str}
+# These say where things are, not what is learnt; the data itself is compared by its digests.
+_MAY_CHANGE = {"data", "images", "features", "strict", "encoder_weights", "strategy"}
 _DEPENDANTS = {
     "method": ("baseline", "value_epochs"),
     "encoder": ("normalization", "encoder_weights"),
     "decoder": ("decoder_options", "epochs", "learning_rate", "grid", "label_smoothing"),
     "init": ("decoder_options",),
 }
-_KINDS = {int: "a whole number", float: "a number", str: "text", bool: "true or false"}
 
 
 def flat(settings: Settings) -> dict[str, Any]:
-    """One key a flag, the data's among them."""
-    values = asdict(settings)
-    return values.pop("data") | values
+    """One key a flag, the data's among them, and each part by its name."""
+    values = {field.name: getattr(settings, field.name) for field in fields(settings)}
+    del values["data"]
+    if not isinstance(settings.reward, str):
+        terms = [(REWARDS.name_of(term), weight) for term, weight in parse_reward(settings.reward)]
+        counts = Counter(name for name, _ in terms)
+        values["reward"] = ",".join(
+            # Two lambdas, or two objects of a class, have one name.
+            name + f" {n}" * (counts[name] > 1) + f"={weight!r}" * (weight != 1)
+            for n, (name, weight) in enumerate(terms, 1)
+        )
+    values["decoder"] = settings.decoder and DECODERS.name_of(settings.decoder)
+    values["method"] = METHODS.name_of(settings.method)
+    return asdict(settings.data) | values
 
 
 def changed(settings: Settings, changes: dict[str, Any]) -> Settings:
@@ -55,7 +72,7 @@ def for_other_data(flags: dict[str, Any], data: str | None) -> dict[str, Any]:
 
 
 def write_settings(path: Path, settings: Settings) -> None:
-    values = {"format_version": FORMAT_VERSION} | flat(settings)
+    values = stamped(flat(settings), writer=False)
     write_text(path, json.dumps(values, indent=2) + "\n")
 
 
@@ -78,13 +95,9 @@ def read_flags(path: Path) -> dict[str, Any]:
     if "format_version" in values and "rl_learning_rate" in values:
         values.setdefault("label_smoothing", 0.0)  # what a run that saved no such key trained with
     version = values.pop("format_version", FORMAT_VERSION)
-    if type(version) not in (int, float):
-        raise InputError(f"{path}: format_version must be {_KINDS[int]}, not {version!r}.")
-    if version != FORMAT_VERSION:
-        raise InputError(
-            f"{path} has format version {version!r}, and this kerascap reads {FORMAT_VERSION}. "
-            "Upgrade kerascap."
-        )
+    if type(version) not in (int, float) or not version >= 1:
+        raise InputError(f"{path}: format_version must be a whole number, not {version!r}.")
+    check_version(version, path)
     try:
         flags = {name: _checked(name, value) for name, value in values.items()}
         changed(Settings(), flags)
@@ -97,12 +110,23 @@ def _checked(name: str, value: Any) -> Any:
     if name not in _TYPES:
         near = difflib.get_close_matches(name, _TYPES, 1)
         raise InputError(f"there is no setting {name!r}." + "".join(f" Is it {n}?" for n in near))
-    hint = _TYPES[name]
-    kinds = (dict,) if get_origin(hint) is dict else get_args(hint) or (hint,)
-    if float in kinds and type(value) is int:
-        return float(value)
-    if int in kinds and type(value) is float and value.is_integer():
-        return int(value)
-    if type(value) not in kinds:
-        raise InputError(f"{name} must be {_KINDS.get(kinds[0], 'an object')}, not {value!r}.")
-    return value
+    return as_type(name, value, _TYPES[name])
+
+
+def resumed(saved: Settings, asked: Settings) -> Settings:
+    """`asked`, with all that it leaves open as the run had it; an InputError if the two differ."""
+    before = flat(saved)
+    differences = [
+        f"{flag(name)} was {before[name]}, and is now {value}"
+        for name, value in flat(asked).items()
+        if name not in _MAY_CHANGE and not is_open(value) and value not in ({}, before[name])
+    ]
+    if differences:
+        raise InputError(
+            f"This run cannot be resumed with other settings: {'; '.join(differences)}. "
+            "Keep to them, or give another --out."
+        )
+    # A part that was given as an object may have no name to be imported by.
+    parts = {name: part for name in PARTS if (part := getattr(asked, name)) is not None}
+    moved = {name: getattr(asked, name) for name in ("data", "encoder_weights", "strategy")}
+    return replace(saved, **parts, **moved)

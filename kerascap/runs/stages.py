@@ -1,163 +1,181 @@
-"""Running one stage of a run: fitting a trainer, and committing each epoch so that it resumes."""
+"""The stages of a run, in order. Each starts from what the last one committed."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-import keras
-import numpy as np
-import safetensors.numpy
-from safetensors import SafetensorError
-
-from kerascap._support.console import say
-from kerascap.formats.model_folder import damaged
-from kerascap.training.callbacks import EpochEnd, ProgressBar, Validation
+from kerascap._support.console import say, warn
+from kerascap.critics import JointEmbedding, ValueNetwork
+from kerascap.decoders import Decoder
+from kerascap.errors import InputError
+from kerascap.features.batches import TrainingSet
+from kerascap.inference.captioner import Captioner
+from kerascap.layers.weights import load_weights, save_weights, with_vocabulary_size
+from kerascap.rewards import Reward, make_reward
+from kerascap.runs.checkpoints import reading_checkpoint
 from kerascap.runs.corpus import Corpus
-from kerascap.runs.distributed import Cluster
-from kerascap.runs.history import (
-    ENOUGH_IMAGES,
-    LABELS,
-    log_to_tensorboard,
-    report_captions,
-    report_epoch,
-)
-from kerascap.training.optimizer import FusedAdam
-from kerascap.runs.run_folder import Run, Writer
-from kerascap.runs.settings import Settings
-from kerascap.training.trainer import Trainer
+from kerascap.runs.fitting import Fitter
+from kerascap.runs.plan import ModelPlan, Plan, Schedule, TrainerPlan
+from kerascap.training.callbacks import Validation
+from kerascap.training.embedding import retrieval_recall
+from kerascap.training.methods import policy_trainer
 
-_WARMUP_SHARE = 0.03
+LOOKAHEAD_WEIGHTS = (1.0, 0.8, 0.6, 0.4, 0.2)
+
+Critic = TypeVar("Critic", ValueNetwork, JointEmbedding)
+Load = Callable[[str], Captioner]  # the run's model of a role, such as "best"
 
 
-class Stages:
-    """Every worker runs the same stages; only the chief validates and writes."""
+def run_stages(plan: Plan, fitter: Fitter) -> None:
+    """XE; the joint embedding, if the reward needs it; then RL and the value network."""
 
-    def __init__(self, settings: Settings, corpus: Corpus, run: Run, cluster: Cluster) -> None:
-        self.settings, self.corpus, self.run, self.cluster = settings, corpus, run, cluster
+    def load(role: str) -> Captioner:
+        return Captioner.load(fitter.run.path(role), decoder=plan.model.decoder)
 
-    def begin(self, stage: str) -> int | None:
-        """Seed all that the stage will make, alike on a resume. None if it is done already."""
-        if stage in self.run.state.stages_done:
-            return None
-        seed = int(np.random.default_rng([self.settings.seed, *stage.encode()]).integers(2**31))
-        keras.utils.set_random_seed(seed)
-        return seed
+    if isinstance(plan.model.start, Path) or not plan.xe.schedule.epochs:
+        _validate_start(plan.model, plan.xe.schedule, fitter)
+    if fitter.is_due(plan.xe.schedule):
+        _cross_entropy(plan.xe, plan.model, fitter)
+    if not (plan.rl.schedule.epochs or plan.value.schedule.epochs):
+        return
+    fitter.as_chief(partial(_keep_xe_model, fitter))
+    if fitter.is_due(plan.embedding.schedule):
+        _joint_embedding(plan.embedding, load, fitter)
+    reward = cache(partial(_reward, plan.reward, load, fitter))
+    # A critic is fitted before RL; a value network for lookahead alone, to the final policy.
+    later = [(plan.value, _value), (plan.rl, _reinforcement)]
+    for share, stage in later if getattr(plan.rl.method, "needs_value", False) else later[::-1]:
+        if fitter.is_due(share.schedule):
+            stage(share, reward(), load, fitter)
+    fitter.as_chief(partial(_choose_lookahead, load, fitter))
 
-    def as_chief(self, action: Callable[[], None]) -> None:
-        """The chief acts; then all workers read the run's new state."""
-        if self.cluster.chief:
-            action()
-        self.cluster.wait()
-        if not self.cluster.chief:
-            self.run.reload()
-        self.cluster.wait()
 
-    def fit(
-        self,
-        stage: str,
-        trainer: Trainer,
-        seed: int,
-        epochs: int,
-        learning_rate: float,
-        validation: Validation | None = None,
-        measure: Callable[[], dict[str, float]] = dict,
-        results: Mapping[str, Writer] | None = None,
-    ) -> None:
-        """Train under a new optimizer, whose rate warms up and then falls on a cosine.
-
-        Args:
-            validation: with it, the best model is kept and the stage may stop early.
-            measure: gives further figures for each epoch's record.
-            results: what to save when the stage ends.
-        """
-        batch_size = self.settings.batch_size
-        steps, done = self.corpus.train.steps(batch_size), self._epochs_done(stage)
-        warmup = int(_WARMUP_SHARE * steps * epochs)
-        schedule = keras.optimizers.schedules.CosineDecay(
-            learning_rate / 10 if warmup else learning_rate,
-            steps * epochs - warmup,
-            warmup_target=learning_rate if warmup else None,
-            warmup_steps=warmup,
+def first_model(plan: ModelPlan, corpus: Corpus, for_xe: bool) -> Captioner:
+    vocabulary, train = corpus.vocabulary, corpus.train
+    if isinstance(plan.start, Path):
+        model = Captioner.load(plan.start, decoder=plan.decoder)
+        if model.decoder.feature_shape != train.features.shape:
+            raise InputError(
+                f"The --init model reads features of shape {list(model.decoder.feature_shape)}, "
+                f"not {list(train.features.shape)}."
+            )
+        if not for_xe:
+            return replace(model, encoder_spec=plan.encoder, search=plan.search)
+        decoder = with_vocabulary_size(model.decoder, len(vocabulary))
+    else:
+        decoder = plan.decoder.for_vocabulary(
+            vocabulary, train.features.shape, plan.start.normalization, **plan.start.options
         )
-        with self.cluster.strategy.scope():
-            trainer.compile(FusedAdam(schedule))
-        if done:
-            _restore(trainer, self.run.path("trainer"))
-            say(f"Resuming after {LABELS[stage]} epoch {done}.")
-
-        def keep(epoch: int, logs: dict[str, float]) -> bool:
-            def commit() -> None:
-                record = {"stage": stage, "epoch": epoch} | logs | measure()
-                self.commit_epoch(record, epochs, validation, results or {}, trainer)
-
-            self.as_chief(commit)
-            return stage in self.run.state.stages_done
-
-        with ProgressBar(LABELS[stage], epochs, steps) as bar:
-            watchers: Sequence[Any] = [bar, validation] if self.cluster.chief else []
-            self.cluster.fit(
-                trainer,
-                lambda shard: self.corpus.train.stream(batch_size, seed, done, shard),
-                range(done, epochs),
-                steps,
-                [*filter(None, watchers), EpochEnd(keep)],
-            )
-
-    def commit_epoch(
-        self,
-        record: dict[str, Any],
-        epochs: int,
-        validation: Validation | None,
-        results: Mapping[str, Writer],
-        trainer: Trainer | None = None,
-    ) -> None:
-        state, stage = self.run.state, record["stage"]
-        state.history.append(record)
-        writers: dict[str, Writer] = {}
-        stale = 0
-        if validation:
-            # A tie goes to the later epoch: on a few images, many epochs score alike.
-            if record["val_cider"] >= state.best.get("val_cider", 0.0):
-                state.best, writers["best"] = record, validation.captioner.save
-            if len(self.corpus.val_examples) >= ENOUGH_IMAGES:
-                scores = [past["val_cider"] for past in state.history if "val_cider" in past]
-                stale = min(len(scores) - 1 - int(np.argmax(scores)), record["epoch"])
-        stops_early = record["epoch"] < epochs and stale >= (self.settings.patience or epochs)
-        if record["epoch"] == epochs or stops_early:
-            state.stages_done.append(stage)
-            state.files.pop("trainer", None)
-            writers |= results
-        elif trainer:
-            writers["trainer"] = lambda path: _store(trainer, path)
-        self.run.commit(writers)
-
-        log_to_tensorboard(self.run.folder / "tensorboard", record, len(state.history))
-        report_epoch(record, epochs, state.best)
-        if validation:
-            report_captions(self.corpus.val_examples, validation.captions)
-        if stops_early:
-            say(
-                f"Stopping {LABELS[stage]} early: validation CIDEr has not risen in {stale} epochs."
-            )
-
-    def _epochs_done(self, stage: str) -> int:
-        return len(self.run.state.records(stage))
+        decoder.adapt(train.features)
+        decoder.start_from_frequencies(train.word_counts(len(vocabulary)))
+    return Captioner(decoder, vocabulary, plan.encoder, plan.search)
 
 
-def _variables(trainer: Trainer) -> dict[str, keras.Variable]:
-    """All that the next step depends on: weights, dropout's seeds and the optimizer's moments."""
-    return {str(n): v for n, v in enumerate([*trainer.variables, *trainer.optimizer.variables])}
+def new_critic(kind: type[Critic], decoder: Decoder) -> Critic:
+    """A critic that sees features and tokens as `decoder` does."""
+    critic = kind(decoder.vocabulary_size, decoder.feature_shape, decoder.normalization.kind)
+    critic.normalization.set_weights(decoder.normalization.get_weights())
+    critic.special = decoder.special
+    return critic
 
 
-def _store(trainer: Trainer, path: Path) -> None:
-    arrays = {name: np.asarray(variable.numpy()) for name, variable in _variables(trainer).items()}
-    path.write_bytes(safetensors.numpy.save(arrays))
+def _validation(model: Captioner, corpus: Corpus) -> Validation:
+    return Validation(model, corpus.val_features, corpus.val_scorer)
 
 
-def _restore(trainer: Trainer, path: Path) -> None:
-    try:
-        arrays = safetensors.numpy.load_file(path)
-        for name, variable in _variables(trainer).items():
-            variable.assign(arrays[name])
-    except (KeyError, ValueError, SafetensorError) as error:
-        raise damaged(path, str(error)) from error
+def _validate_start(plan: ModelPlan, xe: Schedule, fitter: Fitter) -> None:
+    """The starting model is the first checkpoint, so a run never ends with a worse one."""
+    if "start" in fitter.run.state.stages_done:
+        return
+    schedule = replace(xe, stage="start", epochs=0)
+    fitter.seed(schedule)
+    if not isinstance(plan.start, Path):
+        warn("RL from untrained weights seldom gets anywhere. Give --epochs or --init.")
+
+    def commit() -> None:
+        validation = _validation(first_model(plan, fitter.corpus, bool(xe.epochs)), fitter.corpus)
+        record = {"stage": "start", "epoch": 0} | validation.scores()
+        fitter.commit_epoch(record, schedule, validation, {})
+
+    fitter.as_chief(commit)
+
+
+def _cross_entropy(plan: TrainerPlan, start: ModelPlan, fitter: Fitter) -> None:
+    seed = fitter.seed(plan.schedule)
+    with fitter.cluster.strategy.scope():
+        model = first_model(start, fitter.corpus, for_xe=True)
+        trainer = plan.method(model.decoder, **plan.options)
+    fitter.fit(plan.schedule, trainer, seed, _validation(model, fitter.corpus))
+
+
+def _keep_xe_model(fitter: Fitter) -> None:
+    files = fitter.run.state.files
+    if "xe" not in files:
+        files["xe"] = files["best"]
+        fitter.run.commit()
+
+
+def _joint_embedding(plan: TrainerPlan, load: Load, fitter: Fitter) -> None:
+    seed, corpus = fitter.seed(plan.schedule), fitter.corpus
+    with fitter.cluster.strategy.scope():
+        embedding = new_critic(JointEmbedding, load("xe").decoder)
+        trainer = plan.method(embedding, **plan.options)
+    captions = [example.captions for example in corpus.val_examples]
+    val = TrainingSet(corpus.val_features, captions, corpus.vocabulary)
+    fitter.fit(
+        plan.schedule,
+        trainer,
+        seed,
+        measure=lambda: {f"val_{k}": v for k, v in retrieval_recall(embedding, val).items()},
+        results={"embedding": partial(save_weights, embedding)},
+    )
+
+
+def _reward(terms: Sequence[tuple[Any, float]], load: Load, fitter: Fitter) -> Reward:
+    with fitter.cluster.strategy.scope():
+        decoder, embedding = load("xe").decoder, None
+        if "embedding" in fitter.run.state.files:
+            embedding, file = new_critic(JointEmbedding, decoder), fitter.run.path("embedding")
+            with reading_checkpoint(file):
+                load_weights(embedding, file)
+        return make_reward(terms, fitter.corpus.train, decoder, embedding)
+
+
+def _value(plan: TrainerPlan, reward: Reward, load: Load, fitter: Fitter) -> None:
+    seed = fitter.seed(plan.schedule)
+    with fitter.cluster.strategy.scope():
+        model = load("best")
+        value = new_critic(ValueNetwork, model.decoder)
+        trainer = plan.method(model.decoder, value, reward, seed=seed, **plan.options)
+    results = {"best": replace(model, value=value, lookahead_weight=None).save}
+    fitter.fit(plan.schedule, trainer, seed, results=results)
+
+
+def _reinforcement(plan: TrainerPlan, reward: Reward, load: Load, fitter: Fitter) -> None:
+    seed = fitter.seed(plan.schedule)
+    with fitter.cluster.strategy.scope():
+        model = load("best")
+        # Only a critic that learns along with the policy stays true to it.
+        value = model.value if plan.method.needs_value else None
+        model = replace(model, value=value, lookahead_weight=None)
+        trainer = policy_trainer(
+            plan.method, model.decoder, value, reward, seed=seed, **plan.options
+        )
+    validation = _validation(model, fitter.corpus)
+    fitter.fit(plan.schedule, trainer, seed, validation, results={"last": model.save})
+
+
+def _choose_lookahead(load: Load, fitter: Fitter) -> None:
+    model, corpus = load("best"), fitter.corpus
+    if model.value is None or model.lookahead_weight is not None:
+        return
+    scores = {}
+    for weight in LOOKAHEAD_WEIGHTS:
+        found = model.describe_features(corpus.val_features, model.choose_search(lookahead=weight))
+        scores[weight] = float(corpus.val_scorer.cider_per_image([c.text for c in found]).mean())
+        say(f"Lookahead weight {weight}: val CIDEr {scores[weight]:.3f}")
+    model.lookahead_weight = max(scores, key=scores.__getitem__)
+    fitter.run.commit({"best": model.save})
+    say(f"--lookahead auto now means {model.lookahead_weight}.")

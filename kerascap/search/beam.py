@@ -11,10 +11,11 @@ from kerascap.search.step import (
     Step,
     any_rows,
     row_count,
+    special_ids,
     take_rows,
     without_empty_caption,
 )
-from kerascap.text import END, PAD, START
+from kerascap.text import SpecialIds
 
 
 class Beams(NamedTuple):
@@ -25,9 +26,9 @@ class Beams(NamedTuple):
     log_prob: tf.Tensor
     length: tf.Tensor
 
-    @property
-    def finished(self) -> tf.Tensor:
-        return (self.last == END) | (self.last == PAD) | (self.log_prob < IMPOSSIBLE / 2)
+    def finished(self, special: SpecialIds) -> tf.Tensor:
+        ended = (self.last == special.end) | (self.last == special.pad)
+        return ended | (self.log_prob < IMPOSSIBLE / 2)
 
 
 def beam_search(
@@ -44,7 +45,7 @@ def beam_search(
     one keeps its place until better ones push it out. The search ends when all have finished,
     or at `max_length` with a cut caption.
     """
-    images = row_count(state)
+    images, special = row_count(state), special_ids(step)
     shape = [images, beam_size]
     spread = tf.range(images * beam_size) // beam_size
     first_rows = tf.range(images)[:, None] * beam_size
@@ -53,14 +54,15 @@ def beam_search(
         logits, state = step(state, tf.reshape(beams.last, [-1]))
         size = logits.shape[-1]
         width = min(size, lookahead.candidates(beam_size) if lookahead else beam_size)
-        gains, words = tf.math.top_k(without_empty_caption(tf.nn.log_softmax(logits), time), width)
+        log_probs = without_empty_caption(tf.nn.log_softmax(logits), time, special.end)
+        gains, words = tf.math.top_k(log_probs, width)
 
         # A finished hypothesis has one continuation: padding, at no cost.
-        finished = tf.reshape(beams.finished, [-1, 1])
+        finished = tf.reshape(beams.finished(special), [-1, 1])
         gains = tf.where(finished, tf.one_hot(0, width, 0.0, IMPOSSIBLE), gains)
-        words = tf.where(finished, PAD, words)
+        words = tf.where(finished, special.pad, words)
         log_prob = tf.reshape(beams.log_prob, [-1, 1]) + gains
-        length = tf.reshape(beams.length, [-1, 1]) + tf.cast(words != PAD, tf.float32)
+        length = tf.reshape(beams.length, [-1, 1]) + tf.cast(words != special.pad, tf.float32)
         scores = log_prob / tf.maximum(length, 1.0) ** length_penalty
         if lookahead:
             scores, critic = lookahead.rescore(scores, critic, words)
@@ -72,14 +74,14 @@ def beam_search(
             tf.gather(tf.reshape(part, [-1]), best) for part in (words, log_prob, length)
         )
         tokens = tf.gather(tf.reshape(beams.tokens, [-1, max_length]), best // width)
-        tokens += words[..., None] * tf.one_hot(time, max_length, dtype=tf.int32)
+        tokens = tf.where(tf.range(max_length) == time, words[..., None], tokens)
         best = tf.reshape(best, [-1])
         beams = Beams(tokens, words, log_prob, length)
         return time + 1, beams, take_rows(state, best // width), take_rows(critic, best)
 
     beams = Beams(
-        tf.zeros([*shape, max_length], tf.int32),
-        tf.fill(shape, START),
+        tf.fill([*shape, max_length], special.pad),
+        tf.fill(shape, special.start),
         tf.broadcast_to(tf.one_hot(0, beam_size, 0.0, IMPOSSIBLE), shape),
         tf.zeros(shape),
     )
@@ -88,7 +90,7 @@ def beam_search(
         take_rows(lookahead.begin() if lookahead else {}, spread),
     )
     _, beams, *_ = tf.while_loop(
-        lambda time, beams, *_: (time < max_length) & ~tf.reduce_all(beams.finished),
+        lambda time, beams, *_: (time < max_length) & ~tf.reduce_all(beams.finished(special)),
         extend,
         (tf.constant(0), beams, state, critic),
         shape_invariants=(

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import tensorflow as tf
 
-from kerascap.search.step import State, Step, row_count, take_rows
-from kerascap.text import PAD, START
+from kerascap.search.step import State, Step, row_count, special_ids, take_rows
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,8 @@ class Lookahead:
         return 2 * beam_size
 
     def begin(self) -> State:
-        value, state = self.step(self.state, tf.fill([row_count(self.state)], START))
+        first = tf.fill([row_count(self.state)], special_ids(self.step).start)
+        value, state = self.step(self.state, first)
         return state | {"value": value}
 
     def rescore(self, scores: tf.Tensor, state: State, words: tf.Tensor) -> tuple[tf.Tensor, State]:
@@ -34,6 +34,7 @@ class Lookahead:
         state = take_rows(state, tf.range(tf.size(words)) // words.shape[1])
         words = tf.reshape(words, [-1])
         values, after = self.step(state, words)
-        values = tf.where(words == PAD, state["value"], values)  # a finished caption keeps its own
+        finished = words == special_ids(self.step).pad  # such a caption keeps its own value
+        values = tf.where(finished, state["value"], values)
         scores = self.weight * scores + (1 - self.weight) * tf.reshape(values, tf.shape(scores))
         return scores, after | {"value": values}

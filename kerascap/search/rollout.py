@@ -5,8 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from kerascap.search.step import State, Step, any_rows, row_count, take_rows
-from kerascap.text import END, START
+from kerascap.search.step import State, Step, any_rows, row_count, special_ids, take_rows
 
 # (logits [rows, vocabulary], each open caption's row, each open caption's number, time) to words
 Choose = Callable[[tf.Tensor, tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor]
@@ -17,7 +16,7 @@ def roll_out(step: Step, state: State, copies: int, max_length: int, choose: Cho
 
     Finished captions leave the batch, and copies that still agree share one row of the state.
     """
-    images = row_count(state)
+    images, special = row_count(state), special_ids(step)
 
     def extend(
         time: tf.Tensor,
@@ -31,18 +30,19 @@ def roll_out(step: Step, state: State, copies: int, max_length: int, choose: Cho
         size = logits.shape[-1]
         words = choose(logits, rows, numbers, time)
         tokens = tf.tensor_scatter_nd_update(tokens, (numbers * max_length + time)[:, None], words)
-        going = tf.where(words != END)[:, 0]
+        going = tf.where(words != special.end)[:, 0]
         choices = tf.cast(rows, tf.int64) * size + tf.cast(words, tf.int64)
         choices, rows = tf.unique(tf.gather(choices, going))
         state, last = take_rows(state, choices // size), tf.cast(choices % size, tf.int32)
         return time + 1, state, last, tf.gather(numbers, going), rows, tokens
 
     numbers = tf.range(images * copies)
-    tokens = tf.zeros([images * copies * max_length], tf.int32)
+    tokens = tf.fill([images * copies * max_length], special.pad)
+    first = tf.fill([images], special.start)
     *_, tokens = tf.while_loop(
         lambda time, state, last, *_: (time < max_length) & (tf.size(last) > 0),
         extend,
-        (tf.constant(0), state, tf.fill([images], START), numbers, numbers // copies, tokens),
+        (tf.constant(0), state, first, numbers, numbers // copies, tokens),
         shape_invariants=(tf.TensorShape([]), any_rows(state), *[tf.TensorShape([None])] * 4),
     )
     return tf.reshape(tokens, [images, copies, max_length])

@@ -3,8 +3,7 @@
 import tensorflow as tf
 
 from kerascap.search.rollout import roll_out
-from kerascap.search.step import State, Step
-from kerascap.text import END
+from kerascap.search.step import State, Step, special_ids
 
 
 def sample_captions(step: Step, state: State, noise: tf.Tensor) -> tf.Tensor:
@@ -21,6 +20,6 @@ def sample_captions(step: Step, state: State, noise: tf.Tensor) -> tf.Tensor:
         # In (0, total], so that a word of no probability is never drawn, at either end.
         level = (1 - tf.gather(noise, numbers * max_length + time))[:, None] * cumulative[:, -1:]
         words = tf.searchsorted(cumulative, level)[:, 0]
-        return tf.where(tf.math.is_finite(level[:, 0]), words, END)
+        return tf.where(tf.math.is_finite(level[:, 0]), words, special_ids(step).end)
 
     return roll_out(step, state, samples, max_length, draw)

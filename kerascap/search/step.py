@@ -5,11 +5,16 @@ from collections.abc import Callable
 import tensorflow as tf
 
 from kerascap.formats.search import IMPOSSIBLE
-from kerascap.text import END
+from kerascap.text.special import DEFAULT_IDS, SpecialIds
 
 State = dict[str, tf.Tensor]
 # (state, last tokens [rows]) to (logits [rows, vocabulary], new state)
 Step = Callable[[State, tf.Tensor], tuple[tf.Tensor, State]]
+
+
+def special_ids(step: Step) -> SpecialIds:
+    """A network's step has its vocabulary's; a plain function has the default ones."""
+    return getattr(step, "special", DEFAULT_IDS)
 
 
 def row_count(state: State) -> tf.Tensor:
@@ -25,7 +30,7 @@ def any_rows(state: State) -> dict[str, tf.TensorShape]:
     return {name: tf.TensorShape([None, *part.shape[1:]]) for name, part in state.items()}
 
 
-def without_empty_caption(scores: tf.Tensor, time: tf.Tensor) -> tf.Tensor:
+def without_empty_caption(scores: tf.Tensor, time: tf.Tensor, end: int) -> tf.Tensor:
     """`scores` [..., vocabulary] with the end token ruled out as the first token."""
     penalty = tf.where(tf.equal(time, 0), IMPOSSIBLE, 0.0)
-    return scores + penalty * tf.one_hot(END, scores.shape[-1])
+    return scores + penalty * tf.one_hot(end, scores.shape[-1])

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-RL_EPOCHS = 3
+RL_EPOCHS, CRITIC_EPOCHS = 3, 2
 ENCODER = "resnet50"  # standing in for the paper's VGG16
 DECODER = "policy"
 START = "policy-xe"

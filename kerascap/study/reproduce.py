@@ -17,7 +17,7 @@ from kerascap.formats.model_folder import Description
 from kerascap.metrics import Scorer, read_results, write_results
 from kerascap.runs.launch import train
 from kerascap.runs.run_folder import SETTINGS, Run
-from kerascap.runs.settings import CRITIC_EPOCHS, Settings
+from kerascap.runs.settings import Settings
 from kerascap.runs.settings_file import read_settings
 from kerascap.study import experiments
 from kerascap.study.experiments import ESTIMATORS, ROWS, SEARCHED, START, VALUED, Row
@@ -97,7 +97,7 @@ class Study:
         if row.reinforced:
             flags["rl_epochs"] = shared.rl_epochs or experiments.RL_EPOCHS
         if row is VALUED or flags.get("method") == "actor-critic":
-            flags["value_epochs"] = shared.value_epochs or CRITIC_EPOCHS
+            flags["value_epochs"] = shared.value_epochs or experiments.CRITIC_EPOCHS
         return replace(shared, **flags)
 
     def _train(self, row: Row, seed: int) -> Run:
@@ -186,7 +186,7 @@ class Study:
         from kerascap.features.examples import example_features
         from kerascap.inference.captioner import Captioner
         from kerascap.rewards import CiderReward
-        from kerascap.runs.methods import policy_trainer
+        from kerascap.training.methods import policy_trainer
         from kerascap.training.variance import gradient_variance
 
         settings = read_settings(valued.folder / SETTINGS)
@@ -196,12 +196,14 @@ class Study:
             examples, model.encoder_spec, model.encoder_weights, self.settings.data.features
         )
         data = TrainingSet(features, (example.captions for example in examples), model.vocabulary)
-        reward = CiderReward(data.all_references())
+        reward = CiderReward(data.all_references(), model.vocabulary.special)
         batches = data.stream(settings.batch_size, settings.seed).take(_VARIANCE_BATCHES)
+        options = {n: getattr(settings, n) for n in ("samples", "max_length", "seed", "xe_weight")}
         variances = {}
         for label, (method, baseline) in ESTIMATORS.items():
-            asked = replace(settings, method=method, baseline=baseline)
-            trainer = policy_trainer(asked, model, reward, settings.seed)
+            trainer = policy_trainer(
+                method, model.decoder, model.value, reward, baseline=baseline, **options
+            )
             variances[label] = gradient_variance(trainer, batches, _VARIANCE_DRAWS)
             say(f"Gradient variance, {label}: {variances[label]:.3g}")
         return variances

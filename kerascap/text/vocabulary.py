@@ -2,16 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import astuple
 from itertools import takewhile
 from pathlib import Path
 from typing import Self
 
 from kerascap._support.storage import write_text
 from kerascap.errors import InputError
+from kerascap.text.special import DEFAULT_IDS, SpecialIds
 from kerascap.text.tokenizer import JOINER, piece, spell
 from kerascap.text.wordpiece import learn_pieces, split_word
 
-PAD, START, END, UNKNOWN = 0, 1, 2, 3
 SPECIALS = ("<pad>", "<start>", "<end>", "<unk>")
 TOKENIZERS = ("word", "wordpiece")
 
@@ -29,16 +30,21 @@ def suitable_min_count(counts: Counter[str]) -> int:
 
 
 class Vocabulary:
-    """`tokens[n]` is token n, the four special ones first; `pieces[n]` is what it prints as."""
+    """`tokens[n]` is token n, and `pieces[n]` is what it prints as.
+
+    `special` has the ids of the SPECIALS, wherever they stand; without them, the first four.
+    """
 
     def __init__(self, tokens: Sequence[str], tokenizer: str = "word") -> None:
         if tokenizer not in TOKENIZERS:
             raise InputError(f"Unknown tokenizer {tokenizer!r}: choose {' or '.join(TOKENIZERS)}.")
         self.tokens = tuple(tokens)
         self.tokenizer = tokenizer
-        words = self.tokens[len(SPECIALS) :]
-        self.pieces = ("",) * len(SPECIALS) + tuple(map(piece, words))
-        self._ids = {word: index for index, word in enumerate(words, len(SPECIALS))}
+        named = set(SPECIALS) <= set(self.tokens)
+        self.special = SpecialIds(*map(self.tokens.index, SPECIALS)) if named else DEFAULT_IDS
+        silent = astuple(self.special)
+        self.pieces = tuple("" if n in silent else piece(t) for n, t in enumerate(self.tokens))
+        self._ids = {word: n for n, word in enumerate(self.tokens) if n not in silent}
 
     def __len__(self) -> int:
         return len(self.tokens)
@@ -71,9 +77,9 @@ class Vocabulary:
         return type(self)([*self.tokens, *new], self.tokenizer)
 
     def encode(self, text: str, rare: dict[str, int] | None = None) -> list[int]:
-        """The ids of a caption, without START and END.
+        """The ids of a caption, without the start and end tokens.
 
-        A word that is not known gives UNKNOWN or, given `rare`, an id of its own past the
+        A word that is not known gives the unknown id or, given `rare`, an id of its own past the
         vocabulary, recorded there, so that a reward does not take two rare words for the same one.
         """
         ids = []
@@ -84,15 +90,16 @@ class Vocabulary:
                 ids += [self._ids[part] for part in parts]
             elif (spaced := word.removeprefix(JOINER)) in self._ids:
                 ids.append(self._ids[spaced])  # a space too many is better than a lost word
+            elif rare is None:
+                ids.append(self.special.unknown)
             else:
-                ids.append(
-                    UNKNOWN if rare is None else rare.setdefault(word, len(self) + len(rare))
-                )
+                ids.append(rare.setdefault(word, len(self) + len(rare)))
         return ids
 
-    def decode(self, ids: Iterable[int]) -> str:
-        """The caption up to the first END."""
-        return "".join(self.pieces[i] for i in takewhile(lambda i: i != END, ids)).strip()
+    def decode(self, ids: Iterable[int], rare: Sequence[str] = ()) -> str:
+        """The caption up to the first end token. `rare` lists the words that `encode` recorded."""
+        size, words = len(self), takewhile(lambda i: i != self.special.end, ids)
+        return "".join(self.pieces[i] if i < size else piece(rare[i - size]) for i in words).strip()
 
     def as_text(self) -> str:
         """The contents of vocab.txt: line n is token n."""
@@ -108,8 +115,8 @@ class Vocabulary:
             tokens = Path(path).read_text(encoding="utf-8-sig").splitlines()
         except UnicodeDecodeError as error:
             raise InputError(f"{path} is not UTF-8 text. {way_out}") from error
-        if tuple(tokens[: len(SPECIALS)]) != SPECIALS:
-            raise InputError(f"{path} does not start with {', '.join(SPECIALS)}. {way_out}")
+        if missing := [token for token in SPECIALS if token not in tokens]:
+            raise InputError(f"{path} lacks {', '.join(missing)}. {way_out}")
         seen = {""}
         for line, token in enumerate(tokens, 1):
             if token in seen:

@@ -1,8 +1,10 @@
 """Losses, one trainer a method, and callbacks. Keras alone: nothing here knows a folder or flag."""
 
 from kerascap._aliases import with_released_names
+from kerascap._support.parts import METHODS
 from kerascap.training.actor_critic import ActorCriticTrainer
 from kerascap.training.callbacks import Validation
+from kerascap.training.conformance import check_decoder, check_method
 from kerascap.training.embedding import EmbeddingTrainer
 from kerascap.training.optimizer import FusedAdam
 from kerascap.training.reinforce import ReinforceTrainer
@@ -11,7 +13,10 @@ from kerascap.training.scst import SCSTTrainer
 from kerascap.training.value import ValueTrainer
 from kerascap.training.xe import XETrainer
 
+METHODS.import_all()
+
 __all__ = [
+    "METHODS",
     "ActorCriticTrainer",
     "EmbeddingTrainer",
     "FusedAdam",
@@ -21,5 +26,7 @@ __all__ = [
     "Validation",
     "ValueTrainer",
     "XETrainer",
+    "check_decoder",
+    "check_method",
 ]
 __getattr__, __all__ = with_released_names(__name__, __all__)

@@ -18,9 +18,12 @@ from kerascap.training.value import ExplainedVariance, state_mask
 class ActorCriticTrainer(PolicyTrainer):
     """A_t = R - v(s_t), while v goes on learning. Fit `value` first, with `ValueTrainer`."""
 
+    defaults = {"value_epochs": 2}
+    needs_value = True
+
     def __init__(self, decoder: Decoder, value: ValueNetwork, reward: Reward, **options: Any):
         super().__init__(decoder, reward, **options)
-        self.value = value
+        self.value, value.special = value, decoder.special
         self.trackers += [keras.metrics.Mean(name="value_loss"), ExplainedVariance()]
 
     def learners(self) -> list[keras.Variable]:
@@ -28,7 +31,7 @@ class ActorCriticTrainer(PolicyTrainer):
 
     def train_step(self, batch: Batch) -> Logs:
         samples = self.sample(batch.features)
-        rewards, states = self.caption_rewards(samples, batch), state_mask(samples)
+        rewards, states = self.caption_rewards(samples, batch), state_mask(samples, self.special)
         with tf.GradientTape() as tape:
             values = self.value(batch.features, samples)  # no dropout: it would add variance
             baselines = values[:, :, :-1]  # v(s_t), before word t is drawn

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from typing import Any
 
 import keras
+import numpy as np
 
 from kerascap._support.console import progress
 from kerascap.inference.captioner import Captioner
@@ -90,6 +91,11 @@ class EpochEnd(keras.callbacks.Callback):
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         if not all(keras.ops.all(keras.ops.isfinite(w)) for w in self.model.learners()):
             raise Diverged
-        logs = {name: float(value) for name, value in logs.items()}
+        logs = {name: float(value) for name, value in logs.items() if _is_number(value)}
         logs |= {"learning_rate": self._learning_rate, "seconds": time.monotonic() - self._started}
         self.model.stop_training = self.keep(epoch + 1, logs)
+
+
+def _is_number(value: Any) -> bool:
+    """A user's callback may log anything."""
+    return np.ndim(value) == 0 and np.asarray(value).dtype.kind in "fiu"

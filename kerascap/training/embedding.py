@@ -5,7 +5,8 @@ import tensorflow as tf
 
 from kerascap.critics import JointEmbedding
 from kerascap.features.batches import Batch, TrainingSet
-from kerascap.rewards.reward import present
+from kerascap.layers.tokens import present
+from kerascap.text import SpecialIds
 from kerascap.training.losses import ranking_loss
 from kerascap.training.replicas import batch_sum, whole_batch
 from kerascap.training.trainer import Logs, Trainer
@@ -20,12 +21,20 @@ class EmbeddingTrainer(Trainer):
         super().__init__(["loss"])
         self.embedding = embedding
 
+    @property
+    def special(self) -> SpecialIds:
+        return self.embedding.special
+
     def train_step(self, batch: Batch) -> Logs:
         # Every pair is ranked against the whole batch, so each replica computes all of it.
-        features, references = whole_batch(batch.features), whole_batch(batch.references)
-        real = tf.cast(present(references), tf.float32)
+        pad = self.special.pad
+        features, references = (
+            whole_batch(batch.features),
+            whole_batch(batch.references - pad) + pad,
+        )
+        real = tf.cast(present(references, self.special), tf.float32)
         with tf.GradientTape() as tape:
-            images, captions = self.embedding(features, references, training=True)
+            images, captions = self.embedding(features, references, training=self.learning)
             losses = ranking_loss(images, captions, real)
             loss = tf.reduce_sum(losses) / batch_sum(real)
         self.descend(tape, loss)
@@ -37,7 +46,7 @@ def retrieval_recall(embedding: JointEmbedding, data: TrainingSet) -> dict[str, 
     rows = np.arange(min(len(data), _RETRIEVAL_IMAGES))
     references = tf.constant(data.references(rows))
     images, captions = embedding(data.features[rows], references)
-    owners, slots = np.nonzero(present(references))
+    owners, slots = np.nonzero(present(references, embedding.special))
     cosines = captions.numpy()[owners, slots] @ images.numpy().T  # [captions, images]
     true = owners[:, None] == rows
     best_own = np.where(true, cosines, -np.inf)

@@ -6,9 +6,7 @@ import tensorflow as tf
 
 from kerascap.decoders import Decoder
 from kerascap.features.batches import Batch
-from kerascap.layers.tokens import caption_weights
 from kerascap.rewards import Reward
-from kerascap.runs.settings import BASELINES, check_baseline
 from kerascap.training.replicas import batch_sum
 from kerascap.training.rollouts import PolicyTrainer
 from kerascap.training.trainer import Logs
@@ -23,19 +21,26 @@ class ReinforceTrainer(PolicyTrainer):
         baseline: `moving-average`, of that return over the words of earlier batches, or `none`.
     """
 
+    baseline_choices = ("moving-average", "none")
+
     def __init__(
         self,
         decoder: Decoder,
         reward: Reward,
-        baseline: str = BASELINES["reinforce"][0],
+        baseline: str = baseline_choices[0],
         **options: Any,
     ) -> None:
         super().__init__(decoder, reward, **options)
-        check_baseline("reinforce", baseline, self.samples)
+        self.check_baseline(baseline, self.samples)
         self.baseline = baseline
         # Decaying sums of returns and of words: their ratio needs no warming up.
         self.sums = self.add_weight(
-            (2,), "zeros", trainable=False, aggregation="only_first_replica", name="sums"
+            (2,),
+            "zeros",
+            trainable=False,
+            aggregation="only_first_replica",
+            name="sums",
+            autocast=False,
         )
 
     def train_step(self, batch: Batch) -> Logs:
@@ -46,7 +51,8 @@ class ReinforceTrainer(PolicyTrainer):
         with tf.GradientTape() as tape:
             loss, log_probs = self.policy_loss(batch, samples, advantages)
         self.descend(tape, loss)
-        if self.baseline == "moving-average":  # after use, or b would depend on the samples
-            latest = tf.stack([batch_sum(returns), batch_sum(caption_weights(samples))])
+        # After its use, or b would depend on the samples.
+        if self.learning and self.baseline == "moving-average":
+            latest = tf.stack([batch_sum(returns), batch_sum(batch.caption_mask(samples))])
             self.sums.assign(_DECAY * self.sums + latest)
         return self.log_policy(samples, log_probs, returns[:, :, 0], baseline, advantages)

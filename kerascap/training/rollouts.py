@@ -1,16 +1,16 @@
 """What the trainers that learn from sampled captions share."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import tensorflow as tf
 
 from kerascap.decoders import Decoder
+from kerascap.errors import InputError
 from kerascap.features.batches import Batch
 from kerascap.formats.search import Search
-from kerascap.layers.tokens import caption_mask, caption_weights
-from kerascap.rewards.reward import Reward, per_step, present
-from kerascap.runs.settings import SAMPLES
+from kerascap.layers.tokens import caption_weights, present
+from kerascap.rewards.reward import Reward, per_step
 from kerascap.search import sample_captions
 from kerascap.training.losses import cross_entropy_loss, policy_gradient_loss
 from kerascap.training.replicas import batch_noise, batch_sum
@@ -34,7 +34,7 @@ class RolloutTrainer(Trainer):
         logged: Sequence[str],
         decoder: Decoder,
         reward: Reward,
-        samples: int = SAMPLES,
+        samples: int = 5,
         max_length: int = Search.max_length,
         seed: int = 0,
     ) -> None:
@@ -45,13 +45,14 @@ class RolloutTrainer(Trainer):
 
     def sample(self, features: tf.Tensor) -> tf.Tensor:
         """int32 [images, samples, time]."""
-        seed = tf.stack([tf.cast(n, tf.int64) for n in (self.seed, self.optimizer.iterations)])
+        step = self.optimizer.iterations if self.learning else -1  # each evaluation draws alike
+        seed = tf.stack([tf.cast(n, tf.int64) for n in (self.seed, step)])
         noise = batch_noise(tf.shape(features)[0], [self.samples, self.max_length], seed)
         return sample_captions(*self.decoder.start(features), noise)
 
     def step_rewards(self, samples: tf.Tensor, batch: Batch) -> tf.Tensor:
         """[images, samples, time]."""
-        return per_step(self.reward(samples, batch), samples)
+        return per_step(self.reward(samples, batch), samples, self.special)
 
     def caption_rewards(self, samples: tf.Tensor, batch: Batch) -> tf.Tensor:
         """[images, samples]."""
@@ -68,7 +69,16 @@ class PolicyTrainer(RolloutTrainer):
     Args:
         xe_weight: adds that many times the references' cross-entropy per caption to the loss.
         options: as for `RolloutTrainer`.
+
+    Attributes:
+        defaults: the settings that suit it. A subclass's are added to its parents'.
+        baseline_choices: what its `baseline` argument takes, if it has one; the default first.
+        needs_value: it is made as `cls(decoder, value, reward)`, with a fitted value network.
     """
+
+    defaults: ClassVar[dict[str, Any]] = {"rl_epochs": 7, "value_epochs": 0}
+    baseline_choices: ClassVar[tuple[str, ...]] = ()
+    needs_value: ClassVar[bool] = False
 
     def __init__(
         self, decoder: Decoder, reward: Reward, xe_weight: float = 0.0, **options: Any
@@ -76,6 +86,13 @@ class PolicyTrainer(RolloutTrainer):
         logged = ["loss", "reward", "baseline", "advantage", "entropy", "length"]
         super().__init__(logged, decoder, reward, **options)
         self.xe_weight = xe_weight
+
+    @classmethod
+    def check_baseline(cls, baseline: str, samples: int) -> None:
+        """Raise an InputError unless it can use `baseline` with that many samples an image."""
+        if baseline not in cls.baseline_choices:
+            choices = " or ".join(cls.baseline_choices)
+            raise InputError(f"{cls.__name__}'s baseline is {choices}, not {baseline!r}.")
 
     def learners(self) -> list[Any]:
         return self.decoder.trainable_weights
@@ -85,11 +102,12 @@ class PolicyTrainer(RolloutTrainer):
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """The loss to descend, and the samples' log-probabilities [images, samples, time]."""
         log_probs = self.decoder.log_probs(batch.features, samples)
-        loss = self.caption_mean(policy_gradient_loss(log_probs, advantages, caption_mask(samples)))
+        mask = self.decoder.caption_mask(samples)
+        loss = self.caption_mean(policy_gradient_loss(log_probs, advantages, mask))
         if self.xe_weight:
-            targets = self.decoder.log_probs(batch.features, batch.references, training=True)
-            total = tf.reduce_sum(cross_entropy_loss(targets))
-            loss += self.xe_weight * total / batch_sum(present(batch.references))
+            forced = self.decoder.log_probs(*batch, training=self.learning)
+            total = tf.reduce_sum(cross_entropy_loss(forced))
+            loss += self.xe_weight * total / batch_sum(present(batch.references, self.special))
         return loss, log_probs
 
     def log_policy(
@@ -102,9 +120,9 @@ class PolicyTrainer(RolloutTrainer):
         **others: Any,
     ) -> Logs:
         """rewards: [images, samples]. baselines and advantages: anything that spans `samples`."""
-        words = caption_weights(samples)
+        words = caption_weights(samples, self.special)
         return self.log(
-            loss=policy_gradient_loss(log_probs, advantages, caption_mask(samples)),
+            loss=policy_gradient_loss(log_probs, advantages, self.decoder.caption_mask(samples)),
             reward=rewards,
             baseline=(baselines * words, words),
             advantage=(advantages * words, words),

@@ -5,9 +5,9 @@ from typing import Any
 import tensorflow as tf
 
 from kerascap.decoders import Decoder
+from kerascap.errors import InputError
 from kerascap.features.batches import Batch
 from kerascap.rewards import Reward
-from kerascap.runs.settings import BASELINES, check_baseline
 from kerascap.search import greedy_search
 from kerascap.training.losses import leave_one_out
 from kerascap.training.rollouts import PolicyTrainer
@@ -22,11 +22,13 @@ class SCSTTrainer(PolicyTrainer):
             `greedy`, the reward of the greedy caption.
     """
 
+    baseline_choices = ("leave-one-out", "greedy")
+
     def __init__(
-        self, decoder: Decoder, reward: Reward, baseline: str = BASELINES["scst"][0], **options: Any
+        self, decoder: Decoder, reward: Reward, baseline: str = baseline_choices[0], **options: Any
     ) -> None:
         super().__init__(decoder, reward, **options)
-        check_baseline("scst", baseline, self.samples)
+        self.check_baseline(baseline, self.samples)
         self.baseline = baseline
 
     def train_step(self, batch: Batch) -> Logs:
@@ -38,6 +40,12 @@ class SCSTTrainer(PolicyTrainer):
             loss, log_probs = self.policy_loss(batch, samples, advantages)
         self.descend(tape, loss)
         return self.log_policy(samples, log_probs, rewards, baselines, advantages)
+
+    @classmethod
+    def check_baseline(cls, baseline: str, samples: int) -> None:
+        super().check_baseline(baseline, samples)
+        if baseline == "leave-one-out" and samples < 2:
+            raise InputError("The leave-one-out baseline needs 2 samples or more.")
 
     def baselines(self, rewards: tf.Tensor, batch: Batch) -> tf.Tensor:
         if self.baseline == "leave-one-out":

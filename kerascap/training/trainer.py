@@ -1,21 +1,43 @@
-"""What every trainer shares: compiling, the gradient step and the logs."""
+"""What every trainer shares: compiling, the gradient step, evaluation, the logs and saving."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any, Self
 
 import keras
 import tensorflow as tf
 
+from kerascap.features.batches import Batch
+from kerascap.layers.configurable import Configurable
+from kerascap.rewards.serialization import deserialize_reward, serialize_reward
+from kerascap.text import SpecialIds
+
 Logs = dict[str, tf.Tensor]
 
 
-class Trainer(keras.Model):
+class Trainer(Configurable):
     """A `keras.Model` whose `train_step` takes a `Batch`. `logged` names the means that it logs."""
 
     def __init__(self, logged: Sequence[str]) -> None:
         super().__init__()
         self.trackers = [keras.metrics.Mean(name=name) for name in logged]
+        self._evaluations = 0  # under way: each replica has its own
         self.built = True
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if "train_step" in vars(cls):
+            cls.train_step = _on_batches(cls.train_step)
+
+    @property
+    def special(self) -> SpecialIds:
+        """The special ids of the network that reads the captions."""
+        return self.decoder.special
+
+    @property
+    def learning(self) -> bool:
+        """False while `test_step` runs `train_step` for its logs alone."""
+        return not self._evaluations
 
     @property
     def metrics(self) -> list[keras.metrics.Metric]:
@@ -29,12 +51,27 @@ class Trainer(keras.Model):
         if kwargs.pop("jit_compile", False) is True:
             raise ValueError("A training step has shapes that XLA cannot know: no jit_compile")
         with self.distribute_strategy.scope():
-            super().compile(optimizer, jit_compile=False, auto_scale_loss=False, **kwargs)
+            super().compile(optimizer, jit_compile=False, **kwargs)
             if not self.optimizer.built:
                 self.optimizer.build(self.learners())
 
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        """Keras loads no optimizer for a model with a `compile` of its own."""
+        self.compile(**keras.saving.deserialize_keras_object(config))
+
     def _maybe_symbolic_build(self, iterator: Any = None, data_batch: Any = None) -> None:
         """All is built already. Keras's attempt fails on a batch that devices share unevenly."""
+
+    def test_step(self, batch: Batch) -> Logs:
+        """`train_step` with an optimizer that does nothing, so every method can be evaluated."""
+        self._evaluations += 1
+        self.optimizer.apply = lambda *args, **kwargs: None
+        try:
+            return self.train_step(batch)
+        finally:
+            self._evaluations -= 1
+            if self.learning:
+                del self.optimizer.apply
 
     def learners(self) -> list[keras.Variable]:
         """The weights that this trainer changes."""
@@ -42,9 +79,12 @@ class Trainer(keras.Model):
 
     def descend(self, tape: tf.GradientTape, loss: tf.Tensor) -> None:
         """One update. Replicas' gradients are added, so `loss` is this replica's share."""
+        if not self.learning:
+            return
         weights = self.learners()
-        gradients = [tf.convert_to_tensor(part) for part in tape.gradient(loss, weights)]
-        self.optimizer.apply(gradients, weights)
+        scale = self.optimizer.scale_loss(tf.ones_like(loss))  # above 1 under mixed_float16
+        gradients = tape.gradient(loss, weights, scale, tf.UnconnectedGradients.ZERO)
+        self.optimizer.apply([tf.convert_to_tensor(part) for part in gradients], weights)
 
     def log(self, **values: tf.Tensor | tuple[tf.Tensor, tf.Tensor]) -> Logs:
         """Add to the epoch's means. A value may come as a pair with its weights."""
@@ -55,3 +95,24 @@ class Trainer(keras.Model):
 
     def epoch_means(self) -> Logs:
         return {tracker.name: tracker.result() for tracker in self.trackers}
+
+    def get_config(self) -> dict[str, Any]:
+        config = self.arguments
+        reward = {"reward": serialize_reward(self.reward)} if config.pop("reward", None) else {}
+        return keras.saving.serialize_keras_object(config) | reward
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
+        read = {"reward": deserialize_reward}
+        plain = keras.saving.deserialize_keras_object
+        return cls(**{name: read.get(name, plain)(value) for name, value in config.items()})
+
+
+def _on_batches(step: Callable[[Any, Batch], Logs]) -> Callable[[Any, Any], Logs]:
+    """Whatever a data set yields, a step gets a whole `Batch`."""
+
+    @wraps(step)
+    def on_batch(self: Trainer, batch: Any) -> Logs:
+        return step(self, Batch.of(batch, self.special))
+
+    return on_batch

@@ -10,6 +10,7 @@ from kerascap.decoders import Decoder
 from kerascap.features.batches import Batch
 from kerascap.layers.tokens import caption_mask, with_start
 from kerascap.rewards import Reward
+from kerascap.text import SpecialIds
 from kerascap.training.losses import value_loss
 from kerascap.training.rollouts import RolloutTrainer
 from kerascap.training.trainer import Logs
@@ -36,9 +37,9 @@ class ExplainedVariance(keras.metrics.Metric):
         return tf.math.divide_no_nan(variance - (square_error - error**2), variance)
 
 
-def state_mask(samples: tf.Tensor) -> tf.Tensor:
+def state_mask(samples: tf.Tensor, special: SpecialIds) -> tf.Tensor:
     """The states that a sample passes, the finished one too: [images, samples, 1 + time]."""
-    return caption_mask(with_start(samples))
+    return caption_mask(with_start(samples, special), special)
 
 
 class ValueTrainer(RolloutTrainer):
@@ -46,7 +47,7 @@ class ValueTrainer(RolloutTrainer):
 
     def __init__(self, decoder: Decoder, value: ValueNetwork, reward: Reward, **options: Any):
         super().__init__(["loss", "reward"], decoder, reward, **options)
-        self.value = value
+        self.value, value.special = value, decoder.special
         self.trackers.append(ExplainedVariance())
 
     def learners(self) -> list[keras.Variable]:
@@ -54,9 +55,9 @@ class ValueTrainer(RolloutTrainer):
 
     def train_step(self, batch: Batch) -> Logs:
         samples = self.sample(batch.features)
-        rewards, states = self.caption_rewards(samples, batch), state_mask(samples)
+        rewards, states = self.caption_rewards(samples, batch), state_mask(samples, self.special)
         with tf.GradientTape() as tape:
-            values = self.value(batch.features, samples, training=True)
+            values = self.value(batch.features, samples, training=self.learning)
             losses = value_loss(values, rewards, states)
             loss = self.caption_mean(losses)
         self.descend(tape, loss)

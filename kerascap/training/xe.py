@@ -26,10 +26,10 @@ class XETrainer(Trainer):
         word_count = batch_sum(words)
         with tf.GradientTape() as tape:
             if share := self.label_smoothing:
-                log_probs, means = self.decoder.log_probs_and_means(*batch, training=True)
-                targets = (1 - share) * log_probs + share * means
+                log_probs, means = self.decoder.log_probs_and_means(*batch, training=self.learning)
+                objective = (1 - share) * log_probs + share * means
             else:
-                targets = log_probs = self.decoder.log_probs(*batch, training=True)
-            loss = tf.reduce_sum(cross_entropy_loss(targets)) / word_count
+                objective = log_probs = self.decoder.log_probs(*batch, training=self.learning)
+            loss = tf.reduce_sum(cross_entropy_loss(objective)) / word_count
         self.descend(tape, loss)
         return self.log(loss=(-log_probs, words))

@@ -35,7 +35,7 @@ def test_the_demo_learns_and_points_to_real_data(cli, tmp_path, monkeypatch):
         (["--method", "actor-critic", "--baseline", "greedy"], 1, "no --baseline"),
         (["--epochs", "-1"], 1, "--epochs"),
         (["--rl-learning-rate", "nan"], 1, "--rl-learning-rate"),
-        (["--features", "x.npz"], 1, "--encoder"),
+        (["--features", "x.npz"], 1, "x.npz"),
         (["--init", "missing"], 1, "not a model"),
         (["--init", "~no-such-user/model"], 1, "not a model"),
         (["~draft.csv"], 1, "~draft.csv"),
@@ -58,12 +58,12 @@ def test_train_overwrites_nothing(cli, small_run, tmp_path):
 
 
 def test_a_run_stopped_in_extraction_resumes_without_its_flags(cli, scenes, tmp_path, monkeypatch):
-    def interrupt(*_):
+    def interrupt(*_, **__):
         raise KeyboardInterrupt
 
     flags = ["--encoder", "pixels", "--decoder", "merge", "--method", "xe", "--epochs", 1]
     with monkeypatch.context() as patch:
-        patch.setattr("kerascap.runs.job.example_features", interrupt)
+        patch.setattr("kerascap.runs.feature_source.example_features", interrupt)
         stopped = cli("train", scenes, *flags, "--reward", "rouge", "--out", tmp_path)
     assert stopped.exit_code == 130 and "no use of --reward" in stopped.stderr
     resumed = cli("train", "--out", tmp_path, "--resume")

@@ -9,7 +9,6 @@ from kerascap.decoders import DECODERS, caption_mask
 from kerascap.layers.layout import Padded
 from kerascap.layers.prefix_tree import PrefixTree
 from kerascap.layers.weights import with_vocabulary_size
-from kerascap.runs.settings import SCHEDULES
 from kerascap.text import END, PAD, START, UNKNOWN
 from tests.small import SIZES, WIDTH, batch_of, mixed_batch, padded, scrambled, small_decoder
 
@@ -17,10 +16,6 @@ from tests.small import SIZES, WIDTH, batch_of, mixed_batch, padded, scrambled, 
 @pytest.fixture(scope="module", params=DECODERS)
 def decoder(request):
     return small_decoder(request.param)
-
-
-def test_every_decoder_has_a_schedule():
-    assert set(DECODERS) == set(SCHEDULES)
 
 
 def test_stepping_equals_the_teacher_forced_pass(decoder):

@@ -6,9 +6,8 @@ import tensorflow as tf
 
 from kerascap.critics import JointEmbedding
 from kerascap.features.batches import TrainingSet
-from kerascap.rewards import EuclideanReward, LossReward, WeightedSum, make_reward
+from kerascap.rewards import REWARDS, EuclideanReward, LossReward, WeightedSum, make_reward
 from kerascap.rewards.reward import per_step
-from kerascap.runs.settings import REWARDS
 from kerascap.text import END, Vocabulary
 from tests.small import WIDTH, batch_of, mixed_batch, padded, scrambled, small_decoder
 

@@ -12,10 +12,10 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from kerascap import Captioner
 from kerascap.data import DataSource, load_data
 from kerascap.errors import InputError
-from kerascap.training import train
 from kerascap.runs.history import report_captions
 from kerascap.runs.run_folder import Run, default_folder
 from kerascap.runs.settings_file import read_settings, write_settings
+from kerascap.training import train
 from tests.processes import start_training, wait_for_epoch, weight_gap
 
 

@@ -6,12 +6,17 @@ import pytest
 from kerascap.data import DataSource
 from kerascap.errors import InputError
 from kerascap.formats.model_folder import Description, find_model
-from kerascap.runs.settings import Settings, parse_reward
+from kerascap.runs.choices import parse_reward
+from kerascap.runs.settings import Settings
 from kerascap.runs.settings_file import changed, for_other_data, read_settings, write_settings
 
 
 def test_rewards_are_parsed_with_their_weights():
-    assert parse_reward("cider=1, embedding=0.5,loss") == {"cider": 1, "embedding": 0.5, "loss": 1}
+    assert dict(parse_reward("cider=1, embedding=0.5,loss")) == {
+        "cider": 1,
+        "embedding": 0.5,
+        "loss": 1,
+    }
 
 
 @pytest.mark.parametrize("spec", ["spice", "cider=", "cider=nan", "cider,cider", "cider=0", ""])

@@ -12,6 +12,7 @@ import tensorflow as tf
 from kerascap.critics import JointEmbedding, ValueNetwork
 from kerascap.features.batches import TrainingSet
 from kerascap.rewards import CiderReward
+from kerascap.runs.distributed import Cluster
 from kerascap.text import Vocabulary
 from kerascap.training import (
     ActorCriticTrainer,
@@ -22,7 +23,6 @@ from kerascap.training import (
     ValueTrainer,
     XETrainer,
 )
-from kerascap.runs.distributed import Cluster
 from tests.small import WIDTH, scrambled, small_decoder
 
 cpu = tf.config.list_physical_devices("CPU")[0]

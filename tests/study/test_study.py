@@ -7,7 +7,7 @@ from PIL import Image
 from kerascap.data import load_data
 from kerascap.errors import InputError
 from kerascap.metrics import Scorer, read_results
-from kerascap.runs.recipe import Recipe
+from kerascap.runs import launch
 from kerascap.study import reproduce as study
 from kerascap.study.experiments import ESTIMATORS, ROWS
 
@@ -23,15 +23,15 @@ def test_the_study_resumes_shares_its_start_and_reports_what_it_captioned(
         value_epochs=1,
         embedding_epochs=1,
     )
-    follow, followed = Recipe.follow, []
+    follow, followed = launch.run_stages, []
 
-    def interrupted_once(recipe):
-        followed.append(recipe.run.folder.name)
+    def interrupted_once(plan, fitter):
+        followed.append(fitter.run.folder.name)
         if len(followed) == 3:
             raise KeyboardInterrupt
-        follow(recipe)
+        follow(plan, fitter)
 
-    monkeypatch.setattr(Recipe, "follow", interrupted_once)
+    monkeypatch.setattr(launch, "run_stages", interrupted_once)
     with pytest.raises(KeyboardInterrupt):
         study.Study(settings, tmp_path).run()
     tables = study.Study(settings, tmp_path).run()

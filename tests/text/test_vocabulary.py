@@ -91,7 +91,7 @@ def test_learning_nothing_is_an_error(arguments, message):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"a\ndog\n", "does not start with <pad>"),
+        (b"a\ndog\n", "lacks <pad>"),
         (b"<pad>\n<start>\n<end>\n<unk>\na\n\ndog\n", "line 6"),
         (b"<pad>\n<start>\n<end>\n<unk>\na\na\n", "line 6"),
         (b"\xff", "not UTF-8"),

@@ -12,8 +12,7 @@ from kerascap.decoders import DECODERS
 from kerascap.features import extract_features
 from kerascap.features.batches import Batch, TrainingSet
 from kerascap.layers.layout import Padded
-from kerascap.rewards import BleuReward, CiderReward, make_reward
-from kerascap.runs.settings import REWARDS
+from kerascap.rewards import REWARDS, BleuReward, CiderReward, make_reward
 from kerascap.search import greedy_search, sample_captions
 from kerascap.text import Vocabulary
 from kerascap.training import (

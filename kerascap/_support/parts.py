@@ -1,0 +1,44 @@
+"""The built-in decoders, methods and rewards: a line each, which imports nothing until it is used.
+
+The encoders' table, `PRESETS`, is in their own package.
+"""
+
+from typing import Any
+
+from kerascap._support.registry import Registry
+
+DECODERS: Registry[Any] = Registry(
+    "decoder",
+    {
+        "merge": "kerascap.decoders.merge:MergeDecoder",
+        "policy": "kerascap.decoders.policy:PolicyDecoder",
+        "attention": "kerascap.decoders.attention:AttentionDecoder",
+        "transformer": "kerascap.decoders.transformer:TransformerDecoder",
+    },
+)
+METHODS: Registry[Any] = Registry(
+    "method",
+    {
+        "xe": "kerascap.training.xe:XETrainer",
+        "reinforce": "kerascap.training.reinforce:ReinforceTrainer",
+        "scst": "kerascap.training.scst:SCSTTrainer",
+        "actor-critic": "kerascap.training.actor_critic:ActorCriticTrainer",
+    },
+)
+REWARDS: Registry[Any] = Registry(
+    "reward",
+    {
+        "cider": "kerascap.rewards.cider:CiderReward",
+        "bleu4": "kerascap.rewards.bleu:BleuReward",
+        "rouge": "kerascap.rewards.rouge:RougeReward",
+        "loss": "kerascap.rewards.loss:LossReward",
+        "euclidean": "kerascap.rewards.euclidean:EuclideanReward",
+        "embedding": "kerascap.rewards.embedding:EmbeddingReward",
+    },
+)
+
+
+def part_defaults(kind: type) -> dict[str, Any]:
+    """A decoder's or method's `defaults`, over those of its parents."""
+    layers = (vars(base).get("defaults", {}) for base in reversed(kind.__mro__))
+    return {name: value for layer in layers for name, value in layer.items()}

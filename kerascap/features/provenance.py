@@ -1,0 +1,51 @@
+"""Whether precomputed features are the ones that the named encoder gives."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from kerascap._support.console import warn
+from kerascap.data import Example
+from kerascap.errors import InputError
+from kerascap.features.extraction import extract_features
+from kerascap.features.table import Features
+
+_PHOTOS, _ROWS_FOR_MEAN = 5, 256
+
+
+def are_regions(features: Features) -> bool:
+    """Whether an image has several vectors that cannot be a pooled one and a grid."""
+    return len(features.shape) > 1 and features.shape[0] != 1 + max(features.grid, 1) ** 2
+
+
+def come_from(
+    encoder: str, weights: Path | None, features: Features, examples: Sequence[Example], unit: bool
+) -> bool:
+    """Encode a few of the photos and compare; where that cannot be done, warn and take it on trust.
+
+    An encoder's own vector is nearer to a photo's row than the mean row is, however the photo was
+    resized; another network's is not. With `unit`, only directions count.
+    """
+    rows = [n for n, example in enumerate(examples[:_ROWS_FOR_MEAN]) if example.path.is_file()]
+    rows, caution = rows[:_PHOTOS], "there are no photos to check them on"
+    try:
+        if rows:
+            ours = extract_features([examples[n].path for n in rows], encoder, weights)[:]
+            theirs = features[:_ROWS_FOR_MEAN]
+            theirs = theirs[:, 0] if theirs.ndim > 2 else theirs
+            if unit:
+                ours, theirs = (x / (_lengths(x)[:, None] + 1e-12) for x in (ours, theirs))
+            spread = _lengths(theirs[rows] - theirs.mean(axis=0))
+            return bool(np.median(_lengths(theirs[rows] - ours) - spread) <= 1e-3)
+    except InputError as error:
+        caution = f"they could not be checked: {str(error).rstrip('.')}"
+    warn(
+        f"the features must come from {encoder}'s own weights and preprocessing, or photos will "
+        f"get wrong captions, and {caution}. If another network made them, leave --encoder out."
+    )
+    return True
+
+
+def _lengths(vectors: np.ndarray) -> np.ndarray:
+    return np.linalg.norm(vectors, axis=1)

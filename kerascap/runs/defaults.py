@@ -1,0 +1,32 @@
+"""The defaults that belong to no one part. Nothing here imports TensorFlow."""
+
+from typing import Any, TypeVar
+
+DEFAULT_DECODER, DEFAULT_ENCODER = "attention", "dinov2-small"
+POOLED_DECODER = "policy"  # the default where there is no grid to read
+# The demo's scenes need less: it is there to finish in a minute.
+DEMO_DEFAULTS = {"encoder": "pixels", "epochs": 6, "rl_epochs": 3}
+DEMO_POLICY = {"text_units": 96, "image_units": 256, "units": 128}
+FINE_TUNING_RATE = 5e-4
+# A small set gets more epochs, to reach this many updates.
+LEAST_STEPS, MOST_EPOCHS = 300, 40
+
+Number = TypeVar("Number", int, float)
+
+
+class _DefaultInt(int):
+    pass
+
+
+class _DefaultFloat(float):
+    pass
+
+
+def unless_set(value: Number) -> Number:
+    """A default that reads as its number, but gives way to a part's or a resumed run's, as None."""
+    return _DefaultFloat(value) if isinstance(value, float) else _DefaultInt(value)
+
+
+def is_open(value: Any) -> bool:
+    """Whether the user left this setting to us."""
+    return value is None or isinstance(value, _DefaultInt | _DefaultFloat)

@@ -1,0 +1,63 @@
+"""Where a run's features come from: an encoder, or a file that one of ours may have made."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from kerascap._support.console import warn
+from kerascap.data import CaptionSet, Example
+from kerascap.encoders import encoder_revision, find_preset
+from kerascap.features import Features, read_features
+from kerascap.features.examples import as_read_by, example_features
+from kerascap.features.provenance import are_regions, come_from
+from kerascap.formats.model_folder import FOREIGN, Description, EncoderSpec
+from kerascap.runs.settings import Settings
+
+
+class FeatureSource:
+    """`data` is needed only with --features, whose file is read at once."""
+
+    def __init__(self, settings: Settings, data: CaptionSet | None) -> None:
+        self._file, self._given = settings.data.features or "", None
+        self._weights = Path(settings.encoder_weights) if settings.encoder_weights else None
+        self.has_regions = False
+        if self._file and data:
+            self._examples = [*data.split("train"), *data.split("val")]
+            self._given = read_features(Path(self._file), [e.name for e in self._examples])
+            # With no encoder named, nothing says that the first vector is a pooled one.
+            unnamed = settings.encoder in (None, FOREIGN) and len(self._given.shape) > 1
+            self.has_regions = not settings.grid and (unnamed or are_regions(self._given))
+
+    def encoder(self, settings: Settings, init: Description | None) -> EncoderSpec:
+        """What the model will say that it reads. `settings` are resolved ones."""
+        name, grid = settings.encoder, settings.grid or 0
+        foreign = EncoderSpec(FOREIGN, "", grid)
+        if name == FOREIGN or (init and init.encoder.foreign):
+            return foreign
+        spec = (
+            init.encoder if init else EncoderSpec(name, encoder_revision(name, self._weights), grid)
+        )
+        if self._given is None:
+            return spec
+        if init or not self.has_regions:
+            given, unit = self.features(spec, self._examples), settings.normalization == "unit"
+            if come_from(name, self._weights, given, self._examples, unit):
+                return spec
+        warn(
+            f"the features in {self._file} are not those that {name} gives for these photos, so "
+            "this model will caption such features, and refuse photos."
+        )
+        return foreign
+
+    def shape(self, encoder: EncoderSpec) -> tuple[int, ...]:
+        """Of one image's features, before any is computed."""
+        if self._given is None:
+            return find_preset(encoder.name).shape(encoder.grid)
+        return self.features(encoder, self._examples).shape
+
+    def features(
+        self, encoder: EncoderSpec, examples: Sequence[Example], shard: tuple[int, int] = (0, 1)
+    ) -> Features:
+        """Of `examples`, which are the training and then the validation images."""
+        if self._given is None:
+            return example_features(examples, encoder, self._weights, shard=shard)
+        return as_read_by(encoder, self._given, self._file, self._weights)

@@ -1,0 +1,147 @@
+"""Running one stage of a run: fitting a trainer, and committing each epoch so that it resumes."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import keras
+import numpy as np
+
+from kerascap._support.console import say
+from kerascap.runs.checkpoints import restore_checkpoint, save_checkpoint
+from kerascap.runs.corpus import Corpus
+from kerascap.runs.distributed import Cluster
+from kerascap.runs.history import (
+    ENOUGH_IMAGES,
+    LABELS,
+    log_to_tensorboard,
+    report_captions,
+    report_epoch,
+)
+from kerascap.runs.plan import Schedule
+from kerascap.runs.run_folder import Run, Writer
+from kerascap.training.callbacks import EpochEnd, ProgressBar, Validation
+from kerascap.training.optimizer import FusedAdam
+from kerascap.training.trainer import Trainer
+
+_WARMUP_SHARE = 0.03
+
+
+@dataclass(frozen=True)
+class Fitter:
+    """Every worker fits the same stages; only the chief validates, calls back and writes.
+
+    Attributes:
+        callbacks: the user's, for the stages that are validated.
+    """
+
+    corpus: Corpus
+    run: Run
+    cluster: Cluster
+    callbacks: Sequence[keras.callbacks.Callback] = ()
+
+    def is_due(self, schedule: Schedule) -> bool:
+        return bool(schedule.epochs) and schedule.stage not in self.run.state.stages_done
+
+    def seed(self, schedule: Schedule) -> int:
+        """Seed all that the stage will make, alike on a resume."""
+        seed = int(np.random.default_rng([schedule.seed, *schedule.stage.encode()]).integers(2**31))
+        keras.utils.set_random_seed(seed)
+        return seed
+
+    def as_chief(self, action: Callable[[], None]) -> None:
+        """The chief acts; then all workers read the run's new state."""
+        if self.cluster.chief:
+            action()
+        self.cluster.wait()
+        if not self.cluster.chief:
+            self.run.reload()
+        self.cluster.wait()
+
+    def fit(
+        self,
+        schedule: Schedule,
+        trainer: Trainer,
+        seed: int,
+        validation: Validation | None = None,
+        measure: Callable[[], dict[str, float]] = dict,
+        results: Mapping[str, Writer] | None = None,
+    ) -> None:
+        """Train under a new optimizer, whose rate warms up and then falls on a cosine.
+
+        Args:
+            validation: with it, the best model is kept and the stage may stop early.
+            measure: gives further figures for each epoch's record.
+            results: what to save when the stage ends.
+        """
+        stage, epochs, rate = schedule.stage, schedule.epochs, schedule.learning_rate
+        steps, done = (
+            self.corpus.train.steps(schedule.batch_size),
+            len(self.run.state.records(stage)),
+        )
+        warmup = int(_WARMUP_SHARE * steps * epochs)
+        rates = keras.optimizers.schedules.CosineDecay(
+            rate / 10 if warmup else rate,
+            steps * epochs - warmup,
+            warmup_target=rate if warmup else None,
+            warmup_steps=warmup,
+        )
+        with self.cluster.strategy.scope():
+            trainer.compile(FusedAdam(rates))
+        if done:
+            restore_checkpoint(trainer, self.run.path("trainer"))
+            say(f"Resuming after {LABELS[stage]} epoch {done}.")
+
+        def keep(epoch: int, logs: dict[str, float]) -> bool:
+            def commit() -> None:
+                record = {"stage": stage, "epoch": epoch} | logs | measure()
+                self.commit_epoch(record, schedule, validation, results or {}, trainer)
+
+            self.as_chief(commit)
+            return stage in self.run.state.stages_done
+
+        stream = partial(self.corpus.train.stream, schedule.batch_size, seed, done, identified=True)
+        with ProgressBar(LABELS[stage], epochs, steps) as bar:
+            watchers = [bar, validation, *self.callbacks] if validation else [bar]
+            callbacks = [*(watchers if self.cluster.chief else []), EpochEnd(keep)]
+            self.cluster.fit(trainer, stream, range(done, epochs), steps, callbacks)
+
+    def commit_epoch(
+        self,
+        record: dict[str, Any],
+        schedule: Schedule,
+        validation: Validation | None,
+        results: Mapping[str, Writer],
+        trainer: Trainer | None = None,
+    ) -> None:
+        state, stage, epochs = self.run.state, schedule.stage, schedule.epochs
+        state.history.append(record)
+        writers: dict[str, Writer] = {}
+        stale = 0
+        if validation:
+            # A tie goes to the later epoch: on a few images, many epochs score alike.
+            if record["val_cider"] >= state.best.get("val_cider", 0.0):
+                state.best, writers["best"] = record, validation.captioner.save
+            if len(self.corpus.val_examples) >= ENOUGH_IMAGES:
+                scores = [past["val_cider"] for past in state.history if "val_cider" in past]
+                stale = min(len(scores) - 1 - int(np.argmax(scores)), record["epoch"])
+        stop = ""
+        if stale >= schedule.patience:
+            stop = f"validation CIDEr has not risen in {stale} epochs"
+        elif trainer and trainer.stop_training:
+            stop = "a callback asked for it"
+        if record["epoch"] == epochs or stop:
+            state.stages_done.append(stage)
+            state.files.pop("trainer", None)
+            writers |= results
+        elif trainer:
+            writers["trainer"] = partial(save_checkpoint, trainer)
+        self.run.commit(writers)
+
+        log_to_tensorboard(self.run.folder / "tensorboard", record, len(state.history))
+        report_epoch(record, epochs, state.best)
+        if validation:
+            report_captions(self.corpus.val_examples, validation.captions)
+        if stop and record["epoch"] < epochs:
+            say(f"Stopping {LABELS[stage]} early: {stop}.")

@@ -1,0 +1,45 @@
+"""Every registered decoder and method conforms, and the checks catch those that do not."""
+
+import pytest
+import tensorflow as tf
+
+from kerascap.decoders import DECODERS, MergeDecoder
+from kerascap.training import METHODS, SCSTTrainer, check_decoder, check_method
+from tests.small import SIZES
+
+
+@pytest.mark.parametrize("name", DECODERS)
+def test_a_registered_decoder_conforms(name):
+    check_decoder(name, **SIZES.get(name, {}))
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        (name, {"baseline": baseline} if baseline else {})
+        for name, kind in METHODS.items()
+        for baseline in getattr(kind, "baseline_choices", ()) or [None]
+    ],
+)
+def test_a_registered_method_conforms(name, options):
+    check_method(name, **options)
+
+
+def test_a_step_that_is_not_the_teacher_forced_pass_is_caught():
+    class Forgetful(MergeDecoder):
+        def advance(self, context, state, tokens):
+            return super().advance(context, state | {"h": 0 * state["h"]}, tokens)
+
+    with pytest.raises(AssertionError, match="differ at word 1"):
+        check_decoder(Forgetful, units=8)
+
+
+def test_a_gradient_of_the_wrong_sign_is_caught():
+    class Contrary(SCSTTrainer):
+        def descend(self, tape, loss):
+            with tape:
+                loss = tf.negative(loss)
+            super().descend(tape, loss)
+
+    with pytest.raises(AssertionError, match="does not raise the reward"):
+        check_method(Contrary)
