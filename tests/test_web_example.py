@@ -1,5 +1,8 @@
+import io
+import itertools
 import json
 import struct
+import threading
 import zipfile
 import zlib
 from dataclasses import asdict
@@ -8,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageCms
+from selenium.webdriver.support.wait import WebDriverWait
 
 from kerascap import Captioner
 from kerascap.data import load_image, sample_scenes
@@ -17,11 +21,14 @@ from kerascap.formats.manifest import FORMAT_VERSION, MANIFEST
 from kerascap.formats.search import Search
 from kerascap.inference.lite import LiteCaptioner
 from kerascap.inference.lite_search import beam_search
-from tests.web_page import SCREEN, phone, what_is_missing
+from tests.browser import SCREENS, THEMES, phone
+from tests.web_page import FOLDER, Page, what_is_missing
 
 pytestmark = pytest.mark.skipif(bool(what_is_missing()), reason=str(what_is_missing()))
 
 SCENES = [Image.fromarray(scene) for scene in sample_scenes(2)]
+READY = ("ready", "model.tflite: pixels, float32, beam 3")
+LITERT = "/node_modules/@litertjs/core"
 
 
 @pytest.fixture(scope="module")
@@ -32,16 +39,17 @@ def model(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def browser():
-    with phone() as page:
+    with phone(FOLDER, Page) as page:
         yield page
 
 
 @pytest.fixture
 def page(browser, model):
     """The page with its model ready. Loading is slow, so tests share it while it stays so."""
-    if browser.server.replaced.get("/model.tflite") != model:
+    browser.emulate()
+    if browser.server.replaced.get("/model.tflite") != model or browser.settled("status") != READY:
         browser.open(model)
-        assert browser.settled("status") == ("ready", "model.tflite: pixels, float32, beam 3")
+        assert browser.settled("status") == READY
     return browser
 
 
@@ -55,6 +63,33 @@ def saved(image, path, orientation=1, **options):
 def noise(width, height, channels=3):
     rng = np.random.default_rng(0)
     return Image.fromarray(rng.integers(0, 256, (height, width, channels), np.uint8))
+
+
+def altered(model, path, network=bytes, **changes):
+    """A whole file, its checksums right, with a changed network or manifest."""
+    with zipfile.ZipFile(model) as archive:
+        manifest, start = json.loads(archive.read(MANIFEST)), archive.filelist[0].header_offset
+    path.write_bytes(content := network(model.read_bytes()[:start]))
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr(MANIFEST, json.dumps(manifest | changes | {"crc32": zlib.crc32(content)}))
+    return path
+
+
+def answer(status=200, body=b"", kind="application/octet-stream", length=None):
+    def send(handler):
+        handler.send_response(status)
+        handler.send_header("Content-Type", kind)
+        handler.send_header("Content-Length", length or len(body))
+        handler.end_headers()
+        handler.wfile.write(body)
+
+    return send
+
+
+def assert_refused(page, cause):
+    state, text = page.settled("status")
+    assert state == "error" and cause in text
+    return text
 
 
 def assert_caption_is_pythons(page, model, photo):
@@ -138,6 +173,25 @@ def test_the_search_is_pythons(page, search):
         assert found["logProb"] == pytest.approx(wanted.log_prob, abs=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("special", "ranking", "tokens"),
+    [
+        (None, [3, 0, 1, 2, 5], [5, 2]),
+        ({"pad": 5, "start": 4, "end": 0, "unknown": 2}, [5, 4, 2, 0, 1], [1, 0]),
+        ({"pad": 3, "start": 4, "end": 3, "unknown": None}, [4, 3, 0], [0, 3]),
+    ],
+)
+def test_the_search_takes_its_special_tokens_from_the_manifest(page, special, ranking, tokens):
+    logits = np.zeros(6)
+    logits[ranking] = np.arange(len(ranking), 0, -1)
+    script = """const [logits, search, special] = arguments, fed = [];
+        const step = (_, token) => (fed.push(token), { logits });
+        return import("/search.js").then(({ beamSearch }) => beamSearch(step, 0, search, special))
+            .then(({ tokens }) => [fed, tokens])"""
+    found = page.browser.execute_script(script, logits.tolist(), asdict(Search(1)), special)
+    assert found == [[special["start"] if special else 1, tokens[0]], tokens]
+
+
 def test_a_bad_photo_gets_a_message_and_the_next_a_caption(page, model, tmp_path):
     good = saved(noise(200, 200), tmp_path / "good.jpg")
     huge = bytearray(saved(SCENES[0], tmp_path / "huge.png").read_bytes())
@@ -153,44 +207,136 @@ def test_a_bad_photo_gets_a_message_and_the_next_a_caption(page, model, tmp_path
         state, text = page.settled("result")
         assert state == "error" and text.startswith(f"{name} {cause}")
         assert page.element("name").get_property("textContent") == name
-        width = page.browser.execute_script("return document.documentElement.scrollWidth")
-        assert width == SCREEN["width"]
+        assert not page.scrolls_sideways()
     page.pick(good)
     assert_caption_is_pythons(page, model, good)
 
 
-def test_a_bad_model_gets_a_message_and_a_chosen_one_takes_over(page, model, tmp_path):
-    def altered(name, **changes):
-        with zipfile.ZipFile(model) as archive:
-            manifest, start = json.loads(archive.read(MANIFEST)), archive.filelist[0].header_offset
-        (tmp_path / name).write_bytes(model.read_bytes()[:start])
-        with zipfile.ZipFile(tmp_path / name, "a") as archive:
-            archive.writestr(MANIFEST, json.dumps(manifest | changes))
+@pytest.mark.parametrize("theme", THEMES)
+def test_a_transparent_photo_is_shown_over_white(page, tmp_path, theme):
+    drawing = Image.new("RGBA", (30, 90))
+    drawing.paste("black", (0, 40, 30, 50))
+    page.emulate(theme=theme)
+    page.pick(saved(drawing, tmp_path / "drawing.png"))
+    page.caption()
+    frame = page.browser.find_element("class name", "frame").screenshot_as_png
+    seen = np.asarray(Image.open(io.BytesIO(frame)).convert("L"))
+    height, width = seen.shape
+    assert seen[10, width // 2] == seen[-10, width // 2] == 255 > seen[height // 2, 10]
+    assert seen[height // 2, width // 2] == 0 and not page.low_contrast_texts()
+
+
+def test_a_bad_file_is_refused_and_the_model_in_use_stays(page, model, tmp_path):
+    def written(name, content):
+        (tmp_path / name).write_bytes(content)
         return tmp_path / name
 
-    def assert_refused(cause):
-        state, text = page.settled("status")
-        assert state == "error" and cause in text
-
-    page.open(model, {"/node_modules/@litertjs/core/dist/index.js": tmp_path / "absent"})
-    assert_refused("npm install")
-    page.open(tmp_path / "absent")
-    assert_refused("There is no model.tflite")
-    photo = saved(SCENES[0], tmp_path / "photo.png")
+    whole, photo = model.read_bytes(), saved(SCENES[0], tmp_path / "photo.png")
+    flipped = bytearray(whole)
+    flipped[len(whole) // 2] ^= 1
     page.pick(photo)
-    assert page.settled("result")[0] == "waiting"
-
-    (tmp_path / "cut.tflite").write_bytes(model.read_bytes()[:-100])
-    (tmp_path / "blank.tflite").write_bytes(bytes(1000) + model.read_bytes()[1000:])
+    caption = page.caption()
     for file, cause in [
-        (tmp_path / "cut.tflite", "cut.tflite has no readable"),
-        (tmp_path / "blank.tflite", "blank.tflite is damaged"),
-        (altered("new.tflite", format_version=FORMAT_VERSION + 1), "newer kerascap"),
+        (photo, "photo.png is not a .tflite model"),
+        (written("empty", b""), "empty is not a .tflite model"),
+        (written("cut", whole[:-100]), "cut has no readable"),
+        (written("weight", flipped), "weight is damaged"),
+        (written("word", whole.replace(b'"pieces": [""', b'"pieces":["?"')), "word is damaged"),
+        (altered(model, tmp_path / "new", format_version=FORMAT_VERSION + 1), "newer kerascap"),
+        (altered(model, tmp_path / "hollow", lambda b: b[:8] + bytes(99)), "cannot load hollow"),
+        (altered(model, tmp_path / "fails", special={"start": 999}), "fails failed to run"),
     ]:
         page.pick(file, "model")
-        assert_refused(cause)
+        assert assert_refused(page, cause).endswith("Still using model.tflite.")
+        assert page.caption() == caption and not page.element("retry").is_displayed()
+    page.pick(other := saved(SCENES[1], tmp_path / "other.png"))
+    assert assert_caption_is_pythons(page, model, other) != caption.text
 
     pieces = [piece and f" <i>{piece.strip()}é" for piece in LiteCaptioner(model).manifest.pieces]
-    chosen = altered("markup.tflite", pieces=pieces)
-    page.pick(chosen, "model")
-    assert "<i>" in assert_caption_is_pythons(page, chosen, photo)
+    page.pick(chosen := altered(model, tmp_path / "markup.tflite", pieces=pieces), "model")
+    assert page.settled("status")[0] == "ready"
+    assert "<i>" in assert_caption_is_pythons(page, chosen, other)
+
+
+def test_a_failed_invoke_gives_its_reason_and_no_caption(browser, model, tmp_path):
+    browser.open(altered(model, tmp_path / "fails.tflite", special={"start": 999}))
+    browser.pick(saved(SCENES[0], tmp_path / "photo.png"))
+    state, text = browser.settled("result")
+    assert state == "error" and "model.tflite failed to run (gather index out of bounds)" in text
+
+
+def test_each_failed_download_is_explained_and_can_be_retried(browser, model, tmp_path):
+    whole, index = model.read_bytes(), (FOLDER / "index.html").read_bytes()
+    busy, web_page = answer(503), answer(body=index, kind="text/html; charset=utf-8")
+    wasm = f"{LITERT}/wasm/litert_wasm_internal.wasm"
+    browser.open(tmp_path / "absent")
+    assert_refused(browser, "There is no model.tflite")
+    browser.pick(photo := saved(SCENES[0], tmp_path / "photo.png"))
+    for path, fault, cause in [
+        ("/model.tflite", busy, "busy or down (HTTP 503), so model.tflite did not load"),
+        ("/model.tflite", answer(403), "refused to send model.tflite (HTTP 403)"),
+        ("/model.tflite", lambda _: None, "did not answer for model.tflite"),
+        ("/model.tflite", answer(body=whole[:999], length=len(whole)), "model.tflite broke off"),
+        ("/model.tflite", answer(body=whole[:999]), "it was cut short"),
+        ("/model.tflite", web_page, "a web page in place of model.tflite"),
+        ("/model.tflite", answer(body=index), "model.tflite is not a .tflite model"),
+        ("/worker.js", busy, "scripts did not load in full"),
+        ("/search.js", web_page, "scripts did not load in full"),
+        (f"{LITERT}/dist/index.js", tmp_path / "absent", "npm install"),
+        (f"{LITERT}/dist/index.js", web_page, "a web page in place of LiteRT.js"),
+        (wasm, busy, "LiteRT.js did not start: its files"),
+        (wasm, web_page, "LiteRT.js did not start: its files"),
+    ]:
+        browser.server.replaced = {"/model.tflite": model, path: fault}
+        assert browser.element("retry").text == "Try again"
+        browser.element("retry").click()
+        assert_refused(browser, cause)
+        assert browser.settled("result")[0] == "waiting"
+    browser.pick(photo, "model")
+    assert_refused(browser, "is not a .tflite model")
+    assert browser.element("retry").text == "Load model.tflite"
+    browser.server.replaced = {"/model.tflite": model}
+    browser.element("retry").click()
+    assert_caption_is_pythons(browser, model, photo)
+    assert browser.settled("status") == READY and not browser.element("retry").is_displayed()
+
+
+def test_a_download_is_announced_once_however_many_parts_it_has(browser, model, tmp_path):
+    parts, shown = 30, threading.Semaphore(0)
+
+    def trickle(handler):
+        answer(length=parts * 100_000)(handler)
+        for _ in range(parts):
+            shown.acquire(timeout=60)
+            handler.wfile.write(bytes(100_000))
+
+    browser.open(trickle)
+    browser.pick(saved(SCENES[0], tmp_path / "photo.png"))
+    wait = WebDriverWait(browser.browser, 60, poll_frequency=0.02)
+    wait.until(lambda _: browser.element("result").text == "Waiting for the model…")
+    browser.browser.execute_script("""window.changed = [];
+        const observer = new MutationObserver((all) => changed.push(...all.map((m) => m.target.id)));
+        for (const region of document.querySelectorAll("[role=status]")) {
+            observer.observe(region, { childList: true, characterData: true, subtree: true });
+        }
+        observer.observe(document.getElementById("progress"), { attributes: true });""")
+    for part in range(1, parts):
+        shown.release()
+        wait.until(lambda _, n=part: browser.element("size").text == f"{n / 10} of 3.0 MB")
+    changed = browser.browser.execute_script("return changed")
+    shown.release()
+    assert changed == ["progress"] * 10
+
+
+def test_with_no_model_the_way_out_is_on_the_first_screen(browser):
+    browser.open(answer(body=b"<html>", kind="text/html"))  # the longest message
+    assert_refused(browser, "a web page")
+    hidden = """return [...document.querySelectorAll(arguments[0])].filter((e) => {
+        const { x, top, bottom, width } = e.getBoundingClientRect();
+        return [top + 1, bottom - 1].some((y) => document.elementFromPoint(x + width / 2, y) !== e);
+    }).map((e) => e.textContent)"""
+    for screen, theme in itertools.product(SCREENS, THEMES):
+        browser.emulate(screen, theme)
+        wanted = "#status, #retry, " + ("footer label" if screen == min(SCREENS) else "label")
+        assert not browser.browser.execute_script(hidden, wanted), screen
+        assert not browser.scrolls_sideways() and not browser.low_contrast_texts()

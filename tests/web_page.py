@@ -5,73 +5,32 @@ To compare the page's captions with Python's:
     python -m tests.web_page model.tflite PHOTO_OR_FOLDER... --screenshot page.png
 """
 
-import os
-import shutil
-import threading
 import time
-from contextlib import contextmanager
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import click
-from selenium import webdriver
 from selenium.webdriver.support.wait import WebDriverWait
 
 from kerascap._support.console import plain
 from kerascap.data import find_images
 from kerascap.formats.search import Caption
 from kerascap.inference.lite import LiteCaptioner
+from tests.browser import NO_BROWSER, Phone, phone
 
 FOLDER = Path(__file__).parents[1] / "examples" / "web"
-SCREEN = {"width": 390, "height": 664}
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-DRIVER = shutil.which("chromedriver")
-FLAGS = [
-    "--headless",
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--disable-extensions",
-    # Chromium's own toolbar pages cost as much time as ours.
-    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,WebUIReloadButton",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",  # the page needs no other host
-]
 
 
 def what_is_missing():
-    if not (CHROMIUM and DRIVER):
-        return "chromium and chromedriver are not both on PATH"
     if not (FOLDER / "node_modules" / "@litertjs" / "core").is_dir():
         return "LiteRT.js is not installed: run `npm ci` in examples/web"
-    return None
+    return NO_BROWSER
 
 
-class Files(SimpleHTTPRequestHandler):
-    """The example's folder, but for the paths that the server's `replaced` leads elsewhere."""
-
-    def translate_path(self, path):
-        return str(self.server.replaced.get(path) or super().translate_path(path))
-
-    def end_headers(self):
-        self.send_header("Cache-Control", "no-store")
-        super().end_headers()
-
-    def log_message(self, *_):
-        pass
-
-
-class Page:
-    def __init__(self, browser, server):
-        self.browser, self.server = browser, server
-        server.replaced = {}
-
+class Page(Phone):
     def open(self, model, replaced=None):
         """Load the page with `model` as its model.tflite."""
         self.server.replaced = {"/model.tflite": model} | (replaced or {})
-        self.browser.get(f"http://127.0.0.1:{self.server.server_port}/")
+        self.visit()
 
     def element(self, name):
         return self.browser.find_element("id", name)
@@ -93,25 +52,6 @@ class Page:
         return Caption(text, float(self.element("result").get_dom_attribute("data-score")))
 
 
-@contextmanager
-def phone(pixel_ratio=1):
-    options = webdriver.ChromeOptions()
-    options.binary_location = CHROMIUM
-    is_root = hasattr(os, "geteuid") and os.geteuid() == 0  # for whom the sandbox will not start
-    for flag in FLAGS + ["--no-sandbox"] * is_root:
-        options.add_argument(flag)
-    screen = SCREEN | {"pixelRatio": pixel_ratio}
-    options.add_experimental_option("mobileEmulation", {"deviceMetrics": screen})
-    with ThreadingHTTPServer(("127.0.0.1", 0), lambda *a: Files(*a, directory=FOLDER)) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        try:
-            # Given a driver's path, Selenium downloads nothing.
-            with webdriver.Chrome(options, webdriver.ChromeService(DRIVER)) as browser:
-                yield Page(browser, server)
-        finally:
-            server.shutdown()
-
-
 @click.command()
 @click.argument("model")
 @click.argument("photos", nargs=-1, required=True)
@@ -121,7 +61,7 @@ def compare(model, photos, screenshot):
     if missing := what_is_missing():
         raise click.ClickException(missing)
     python, files, same = LiteCaptioner(model), find_images(photos), 0
-    with phone(pixel_ratio=2) as page:
+    with phone(FOLDER, Page, pixel_ratio=2) as page:
         start = time.perf_counter()
         page.open(model)
         click.echo(plain(f"{page.settled('status')[1]} ({time.perf_counter() - start:.1f} s)"))

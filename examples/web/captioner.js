@@ -1,47 +1,56 @@
 // A kerascap .tflite file as a function from a photo to its caption.
 
-import { startLiteRt } from "./litert.js";
+import { DownloadError } from "./download.js";
+import { loadModel } from "./litert.js";
 import { readManifest } from "./manifest.js";
 import { loadPixels } from "./pixels.js";
 import { beamSearch } from "./search.js";
 
 export class Captioner {
-  static async load(bytes, name) {
+  /** `name` stands for the Blob `file` in messages. */
+  static async load(file, name) {
+    const unreadable = (cause) => {
+      throw new Error(`${name} cannot be read: it has moved, or is too large for this device.`, { cause });
+    };
+    // Before reading it all: a file picked by mistake may be an hour of video.
+    if ((await file.slice(4, 8).text().catch(unreadable)) !== "TFL3") {
+      throw new Error(`${name} is not a .tflite model, or its start is damaged.`);
+    }
+    const bytes = new Uint8Array(await file.arrayBuffer().catch(unreadable));
     const manifest = readManifest(bytes, name);
-    const { loadAndCompile, Tensor } = await startLiteRt();
     try {
-      return new Captioner(await loadAndCompile(bytes, { accelerator: "wasm" }), manifest, Tensor);
+      return new Captioner(await loadModel(bytes), manifest, name);
     } catch (cause) {
-      throw new Error(`${name} is damaged: LiteRT cannot load it. Copy or export it again.`, { cause });
+      if (cause instanceof DownloadError) throw cause;
+      throw new Error(`LiteRT cannot load ${name}. Export it again, or try a smaller model.`, { cause });
     }
   }
 
-  constructor(model, manifest, Tensor) {
-    Object.assign(this, { model, manifest, Tensor });
+  constructor(invoke, manifest, name) {
+    Object.assign(this, { invoke, manifest, name });
   }
 
   /** {text, score} for a File; the score is the caption's log-probability. */
   async caption(photo) {
-    const { image_size, search, pieces } = this.manifest;
-    const { context, state } = await this.run("encode", { image: await loadPixels(photo, image_size) });
-    const step = (state, token) => this.run("step", { context, state, token: Int32Array.of(token) });
-    const { tokens, logProb } = await beamSearch(step, state, search);
-    return { text: tokens.map((token) => pieces[token]).join("").trim(), score: logProb };
+    return this.captionPixels(await loadPixels(photo, this.manifest.image_size));
   }
 
-  /** Typed arrays in and out, by name. Tensors are not garbage collected, so none leaves here. */
-  async run(signature, arrays) {
-    const runner = this.model.signatures[signature];
-    const inputs = {};
-    let outputs = {};
+  /** Rejects unless the model can caption a black image. */
+  async check() {
+    await this.captionPixels(new Uint8Array(this.manifest.image_size ** 2 * 3));
+  }
+
+  async captionPixels(image) {
+    const { search, special, pieces } = this.manifest;
     try {
-      for (const { name, shape } of runner.getInputDetails()) {
-        inputs[name] = new this.Tensor(arrays[name], shape);
-      }
-      outputs = await runner.run(inputs);
-      return Object.fromEntries(Object.entries(outputs).map(([name, t]) => [name, t.toTypedArray()]));
-    } finally {
-      for (const tensor of [...Object.values(inputs), ...Object.values(outputs)]) tensor.delete();
+      const { context, state } = await this.invoke("encode", { image });
+      const step = (state, token) => this.invoke("step", { context, state, token: Int32Array.of(token) });
+      const best = await beamSearch(step, state, search, special);
+      if (!best) throw new Error("its logits are not numbers");
+      return { text: best.tokens.map((token) => pieces[token]).join("").trim(), score: best.logProb };
+    } catch (cause) {
+      const message = `${this.name} failed to run (${cause.message}). Export it again, or choose another.`;
+      throw new Error(message, { cause });
     }
   }
 }

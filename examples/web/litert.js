@@ -1,23 +1,65 @@
 // LiteRT.js in a worker, straight from node_modules, with no bundler.
 
+import { download, DownloadError } from "./download.js";
+
 const PACKAGES = new URL("node_modules/@litertjs/", import.meta.url).href;
 const WASM = `${PACKAGES}core/wasm/`;
 
+// When an invoke fails, LiteRT.js 2.5 drops the status and returns whatever the output buffers
+// held. Only its log tells.
+let loggedErrors = [];
+
+function log(line) {
+  console.debug(line);
+  if (line.startsWith("ERROR: ")) loggedErrors.push(line.slice("ERROR: ".length));
+}
+
+/**
+ * The model in `bytes`, as `invoke(signature, arrays)`: typed arrays in and out, by name.
+ * Both reject if LiteRT fails.
+ */
+export async function loadModel(bytes) {
+  const { loadAndCompile, Tensor } = await startLiteRt();
+  const model = await loadAndCompile(bytes, { accelerator: "wasm" });
+
+  // Tensors are not garbage collected, so none leaves here.
+  return async function invoke(signature, arrays) {
+    const runner = model.signatures[signature];
+    const inputs = {};
+    let outputs = {};
+    try {
+      for (const { name, shape } of runner.getInputDetails()) {
+        inputs[name] = new Tensor(arrays[name], shape);
+      }
+      loggedErrors = [];
+      outputs = await runner.run(inputs);
+      if (loggedErrors.length) throw new Error(loggedErrors[0]);
+      return Object.fromEntries(Object.entries(outputs).map(([name, t]) => [name, t.toTypedArray()]));
+    } finally {
+      for (const tensor of [...Object.values(inputs), ...Object.values(outputs)]) tensor.delete();
+    }
+  };
+}
+
 /** The exports of @litertjs/core, its WebAssembly loaded. */
-export async function startLiteRt() {
-  const response = await fetch(`${PACKAGES}core/dist/index.js`);
-  if (!response.ok) throw new Error("LiteRT.js is missing. Run `npm install` in this page's folder.");
+async function startLiteRt() {
+  const script = await download(`${PACKAGES}core/dist/index.js`, {
+    name: "LiteRT.js",
+    ifAbsent: "Run `npm install` in this page's folder.",
+  });
   // The package imports one other by its bare name, and workers have no import maps.
-  const source = (await response.text()).replace(
+  const source = (await script.text()).replace(
     '"@litertjs/wasm-utils"',
     JSON.stringify(`${PACKAGES}wasm-utils/dist/index.js`),
   );
   try {
     const litert = await import(URL.createObjectURL(new Blob([source], { type: "text/javascript" })));
-    self.Module = { locateFile: (name) => WASM + name }; // or it looks beside the worker's script
+    // Without locateFile, it looks beside the worker's script.
+    self.Module = { locateFile: (name) => WASM + name, printErr: log };
     await litert.loadLiteRt(WASM);
     return litert;
-  } catch (error) {
-    throw new Error(`LiteRT.js did not start (${error.message}). Reload, or try a newer browser.`);
+  } catch (cause) {
+    const message = "LiteRT.js did not start: its files did not arrive whole, or this browser is too old.";
+    throw new DownloadError(message, { cause });
   }
 }

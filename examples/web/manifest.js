@@ -1,13 +1,20 @@
 // kerascap.json, from the ZIP archive at the end of a .tflite file.
 
+import { crc32 } from "./crc32.js";
+
 const MANIFEST = "kerascap.json";
 const FORMAT_VERSION = 1;
 
-/** {encoder, quantize, image_size, search, pieces} of the file `name`, whose content is `bytes`. */
+/**
+ * {encoder, quantize, image_size, search, pieces, special} of the file `name`, once its content,
+ * `bytes`, is seen to be whole: LiteRT runs damaged weights without a word.
+ */
 export function readManifest(bytes, name) {
-  let manifest;
+  let members, manifest;
   try {
-    manifest = JSON.parse(storedText(bytes, MANIFEST));
+    members = storedMembers(bytes);
+    const { content } = members.find((member) => member.name === MANIFEST);
+    manifest = JSON.parse(new TextDecoder().decode(content));
   } catch {
     // Reported below.
   }
@@ -20,21 +27,27 @@ export function readManifest(bytes, name) {
         "`kerascap export` did not write it. Copy or export it again.",
     );
   }
+  const network = { content: bytes.subarray(0, members[0].offset), crc: manifest.crc32 };
+  if ([network, ...members].some(({ content, crc }) => crc32(content) !== crc)) {
+    throw new Error(`${name} is damaged: it is not as it was exported. Copy or export it again.`);
+  }
   return manifest;
 }
 
-/** An uncompressed member's text. The numbers are offsets of fields in ZIP's three records. */
-function storedText(bytes, member) {
+/** Each uncompressed {name, offset, content, crc}. The numbers are offsets in ZIP's three records. */
+function storedMembers(bytes) {
   const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
   const u16 = (at) => view.getUint16(at, true);
   const u32 = (at) => view.getUint32(at, true);
   const text = (at, length) => new TextDecoder().decode(bytes.subarray(at, at + length));
   const end = bytes.length - 22;
+  const members = [];
   for (let entry = u32(end + 16); text(entry, 4) === "PK\x01\x02"; ) {
-    if (text(entry + 46, u16(entry + 28)) === member) {
-      const header = u32(entry + 42);
-      return text(header + 30 + u16(header + 26) + u16(header + 28), u32(entry + 24));
-    }
+    const offset = u32(entry + 42);
+    const start = offset + 30 + u16(offset + 26) + u16(offset + 28);
+    const content = bytes.subarray(start, start + u32(entry + 24));
+    members.push({ name: text(entry + 46, u16(entry + 28)), offset, content, crc: u32(entry + 16) });
     entry += 46 + u16(entry + 28) + u16(entry + 30) + u16(entry + 32);
   }
+  return members;
 }

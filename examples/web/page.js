@@ -1,36 +1,48 @@
 // What the user sees. worker.js does the work, so the page never freezes.
 
 const MAX_PIXELS = 210_000_000; // kerascap's own limit
+const HOSTED_MODEL = "model.tflite";
 
 const element = (id) => document.getElementById(id);
-const [preview, result, status, progress] = ["preview", "result", "status", "progress"].map(element);
+const [preview, result, status, progress, size, retry] =
+  ["preview", "result", "status", "progress", "size", "retry"].map(element);
 
-let worker;
+// Each model has its own worker, whose end frees all that the model held.
+let current; // {worker, name} of the model that captions
+let loading; // the worker of a model that takes over only if it proves good
 let photo; // the latest pick, once it is known to be an image
-let running; // the photo that the worker has in hand
+let running; // the photo that the current worker has in hand
 
+/** `target` is a live region: a screen reader speaks each time that its text is set. */
 function show(target, state, text) {
   target.dataset.state = state;
-  target.textContent = text;
+  if (target.textContent !== text) target.textContent = text;
 }
 
-function showModel(state, text, fraction) {
+function showStatus(state, text) {
   show(status, state, text);
   progress.hidden = state !== "loading";
-  if (fraction === undefined) progress.removeAttribute("value");
-  else progress.value = fraction;
-  captionLatest();
+  progress.removeAttribute("value");
+  size.textContent = "";
+  retry.hidden = true;
+}
+
+function showProgress({ received, total }) {
+  const megabytes = (bytes) => (bytes / 1e6).toFixed(1);
+  size.textContent = `${megabytes(received)}${total ? ` of ${megabytes(total)}` : ""} MB`;
+  // In tenths, because some screen readers sound each change of a progress bar.
+  const tenths = total && Math.floor((10 * received) / total);
+  if (total && progress.getAttribute("value") !== String(tenths)) progress.value = tenths;
 }
 
 /** One photo at a time: of those picked meanwhile, only the last gets its turn. */
 function captionLatest() {
   if (!photo) return;
-  const state = status.dataset.state;
-  if (state === "error") return show(result, "waiting", "There is no model yet: see below.");
-  show(result, "busy", state === "ready" ? "Captioning…" : "Waiting for the model…");
-  if (state === "ready" && !running) {
+  if (!current && !loading) return show(result, "waiting", "There is no model yet: see below.");
+  show(result, "busy", current ? "Captioning…" : "Waiting for the model…");
+  if (current && !running) {
     running = photo;
-    worker.postMessage({ photo });
+    current.worker.postMessage({ photo });
   }
 }
 
@@ -43,16 +55,43 @@ function showAnswer({ text, score, error }) {
   show(result, "done", text);
 }
 
-/** `model` is a URL or a File. Each gets a new worker, which frees all that the last one held. */
-function openModel(model) {
-  worker?.terminate();
-  running = undefined;
-  worker = new Worker("worker.js");
-  worker.onmessage = ({ data }) =>
-    data.answer ? showAnswer(data.answer) : showModel(data.state, data.text, data.fraction);
-  worker.onerror = () => showModel("error", "The page did not load in full. Reload it.");
-  worker.postMessage({ model });
-  showModel("loading", "Loading the model…");
+/** `model` is a URL or a File. */
+function openModel(model, isRetry = false) {
+  loading?.terminate();
+  const worker = (loading = new Worker("worker.js"));
+  const name = model.name ?? model;
+
+  function takeOver({ text }) {
+    current?.worker.terminate();
+    [current, loading, running] = [{ worker, name }, undefined, undefined];
+    worker.onmessage = ({ data }) => showAnswer(data.answer);
+    worker.onerror = null;
+    showStatus("ready", text);
+    captionLatest();
+  }
+
+  /** `transient` says that a second try at the same model may work. */
+  function giveUp({ text, transient }) {
+    worker.terminate();
+    loading = undefined;
+    showStatus("error", current ? `${text} Still using ${current.name}.` : text);
+    retry.hidden = Boolean(current) && !transient;
+    retry.textContent = transient ? "Try again" : `Load ${HOSTED_MODEL}`;
+    retry.onclick = () => {
+      status.focus(); // or the focus would vanish with the button
+      openModel(transient ? model : HOSTED_MODEL, true);
+    };
+    if (!current) captionLatest();
+  }
+
+  const starting = () => showStatus("loading", "Starting the model…");
+  const handlers = { downloading: showProgress, starting, ready: takeOver, error: giveUp };
+  worker.onmessage = ({ data }) => handlers[data.state](data);
+  worker.onerror = () =>
+    giveUp({ text: "This page's scripts did not load in full. Check the connection.", transient: true });
+  worker.postMessage({ model, retry: isRetry, check: Boolean(current) });
+  showStatus("loading", `Loading ${name}…`);
+  if (!current) captionLatest();
 }
 
 function openPhoto(file) {
@@ -65,6 +104,7 @@ function openPhoto(file) {
       const limit = MAX_PIXELS.toLocaleString("en");
       return show(result, "error", `${file.name} has more than ${limit} pixels. Scale it down.`);
     }
+    preview.style.setProperty("--ratio", preview.naturalWidth / preview.naturalHeight);
     preview.hidden = false;
     photo = file;
     captionLatest();
@@ -81,4 +121,4 @@ for (const [id, open] of Object.entries({ camera: openPhoto, gallery: openPhoto,
     target.value = ""; // or picking the same file again would do nothing
   };
 }
-openModel("model.tflite");
+openModel(HOSTED_MODEL);

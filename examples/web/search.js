@@ -1,20 +1,25 @@
-// The beam search of kerascap/lite_search.py.
+// The beam search of kerascap/inference/lite_search.py.
 
-const [PAD, START, END, UNKNOWN] = [0, 1, 2, 3];
-
-const finished = ({ tokens }) => tokens.at(-1) === END;
+const SPECIAL = { pad: 0, start: 1, end: 2, unknown: 3 }; // for a manifest that names no others
 
 /**
- * The best {tokens, logProb}. `step(state, token)` resolves to {logits, next_state}.
+ * The best {tokens, logProb}, if any. `step(state, token)` resolves to {logits, next_state}.
+ * `search` and `special`, the ids of the special tokens, are the manifest's.
  * A finished hypothesis keeps its place until better ones push it out.
  */
-export async function beamSearch(step, state, { beam: width, length_penalty, max_length }) {
+export async function beamSearch(step, state, search, special) {
+  const { beam: width, length_penalty, max_length } = search;
+  const { pad, start, end, unknown } = { ...SPECIAL, ...special };
+  // A pretrained vocabulary may lack one of these, or give it the id of its end token.
+  const unwritten = [pad, start, unknown].filter((token) => token !== null && token !== end);
+  const finished = ({ tokens }) => tokens.at(-1) === end;
+
   async function continuations(beam) {
     if (finished(beam)) return [beam];
-    const { logits, next_state } = await step(beam.state, beam.tokens.at(-1) ?? START);
+    const { logits, next_state } = await step(beam.state, beam.tokens.at(-1) ?? start);
     const logProbs = logSoftmax(logits);
-    for (const token of [PAD, START, UNKNOWN]) logProbs[token] = -Infinity;
-    if (!beam.tokens.length) logProbs[END] = -Infinity;
+    for (const token of unwritten) logProbs[token] = -Infinity;
+    if (!beam.tokens.length) logProbs[end] = -Infinity;
     return likeliest(logProbs, width).map((word) => ({
       tokens: [...beam.tokens, word],
       logProb: beam.logProb + logProbs[word],
