@@ -315,11 +315,11 @@ def test_a_download_is_announced_once_however_many_parts_it_has(browser, model, 
     wait = WebDriverWait(browser.browser, 60, poll_frequency=0.02)
     wait.until(lambda _: browser.element("result").text == "Waiting for the model…")
     browser.browser.execute_script("""window.changed = [];
-        const observer = new MutationObserver((all) => changed.push(...all.map((m) => m.target.id)));
+        const watch = new MutationObserver((all) => all.forEach((m) => changed.push(m.target.id)));
         for (const region of document.querySelectorAll("[role=status]")) {
-            observer.observe(region, { childList: true, characterData: true, subtree: true });
+            watch.observe(region, { childList: true, characterData: true, subtree: true });
         }
-        observer.observe(document.getElementById("progress"), { attributes: true });""")
+        watch.observe(document.getElementById("progress"), { attributes: true });""")
     for part in range(1, parts):
         shown.release()
         wait.until(lambda _, n=part: browser.element("size").text == f"{n / 10} of 3.0 MB")

@@ -1,28 +1,52 @@
-"""`caption --attention`: a photo once for each word, lit where the model looked."""
+"""Attention maps as heat maps over the photo, for the report and for `caption --attention`."""
 
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import matplotlib
 import numpy as np
+import regex
 from PIL import Image
 
 from kerascap.data import load_image
 from kerascap.errors import InputError
-from kerascap.inference.attention_maps import attention_maps, has_attention_maps
+from kerascap.inference.attention_maps import AttentionMap, attention_maps, has_attention_maps
 from kerascap.reports.sheet import TILE, check_sheet, draw_tiles
 from kerascap.reports.thumbnails import thumbnail
 
 MAX_PHOTOS = 8
-_SHADE = 0.2
+_COLOUR_MAP = "cool"  # cyan to magenta: rare in photos, and seen on both white and black
+_OPACITY = 0.7
+_NO_TEXT = "(no text)"
 
 
-def overlay(photo: Image.Image, cells: np.ndarray) -> Image.Image:
-    """The photo at full brightness on the cell with the most attention, and darker with less."""
-    light = Image.fromarray((cells / max(cells.max(), 1e-9)).astype(np.float32))
-    light = light.resize(photo.size, Image.Resampling.BICUBIC)
-    gain = _SHADE + (1 - _SHADE) * np.asarray(light).clip(0, 1)
-    return Image.fromarray((np.asarray(photo) * gain[..., None]).round().astype(np.uint8))
+def heat_map(photo: Image.Image, cells: np.ndarray) -> Image.Image:
+    """The photo, untouched where there is no attention and tinted most on the strongest cell."""
+    scaled = Image.fromarray((cells / max(cells.max(), 1e-9)).astype(np.float32))
+    heat = np.asarray(scaled.resize(photo.size, Image.Resampling.BICUBIC)).clip(0, 1)
+    tint = matplotlib.colormaps[_COLOUR_MAP](heat, alpha=_OPACITY * heat, bytes=True)
+    return Image.alpha_composite(photo.convert("RGBA"), Image.fromarray(tint)).convert("RGB")
+
+
+def heat_map_key(size: tuple[int, int]) -> Image.Image:
+    """A grey bar under no attention on the left, and the most on the right."""
+    return heat_map(Image.new("RGB", size, "silver"), np.linspace(0, 1, size[0])[None])
+
+
+def labelled(maps: Sequence[AttentionMap], caption: str) -> list[AttentionMap]:
+    """`maps`, where a token that prints as nothing has the part of `caption` that it stands for.
+
+    A caption is split into tokens again for its maps, and a word that the model put together from
+    parts may then be the unknown token.
+    """
+    words = [word if word in caption else "" for word, _ in maps]
+    pattern = r"\s*".join(f"({regex.escape(word)})" if word else r"(\S+?|)" for word in words)
+    if spelt := regex.fullmatch(pattern, caption):
+        words = spelt.groups()
+    return [
+        m._replace(word=word or m.word or _NO_TEXT) for m, word in zip(maps, words, strict=True)
+    ]
 
 
 def check_attention_sheet(path: Path, photos: Sequence[Path]) -> None:
@@ -32,8 +56,9 @@ def check_attention_sheet(path: Path, photos: Sequence[Path]) -> None:
 def check_attention_maps(model: Any) -> None:
     if not has_attention_maps(model):
         raise InputError(
-            "--attention needs a model folder whose decoder is attention or transformer, trained "
-            "with a --grid. This model reads only the image as a whole, or is an export."
+            "--attention needs a model folder whose decoder attends to an encoder's --grid, as "
+            "attention and transformer do. This model reads only the image as a whole, has no "
+            "encoder, or is an export."
         )
 
 
@@ -45,6 +70,7 @@ def draw_attention_sheet(path: Path, model: Any, captioned: Sequence[tuple[Path,
         photo = thumbnail(file, TILE, enlarge=True)
         features = model.encoder.encode(load_image(file, model.encoder.size)[None])[0]
         tiles.append((photo, caption, file.name))
-        for word, cells in attention_maps(model, features, caption):
-            tiles.append((overlay(photo, cells), word, f"{cells.sum():.0%} on the grid"))
-    draw_tiles(path, tiles)
+        for word, cells in labelled(attention_maps(model, features, caption), caption):
+            tiles.append((heat_map(photo, cells), word, f"{cells.sum():.0%} on the grid"))
+    key = "Magenta is each word's strongest cell."
+    draw_tiles(path, [*tiles, (heat_map_key((TILE[0], 32)), "Attention, from none to most", key)])

@@ -1,130 +1,174 @@
-"""A report's curves, as SVG. They hold none of the user's text: the page sets that beside them."""
+"""A report's curves, as SVG. They hold none of the user's text: the page sets that beside them.
+
+XE and RL have a panel each, so that an epoch has the number that training and the page's text give
+it. RL's epoch 0 is the model that it started from.
+"""
 
 import io
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import ConnectionPatch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from kerascap.reports.runs import Record, rl_start
 from kerascap.runs.run_folder import RunState
 
-History = Sequence[dict[str, Any]]
+History = Sequence[Record]
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart.
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
-_XE, _RL = COLOURS[:2]
-_GREY = "#59636e"
-_STYLE = {
+# Drawn in stand-in colours, which become report.css's variables, so that they follow its theme.
+SERIES = [f"series-{number}" for number in range(7)]
+_COLOURS = {name: f"#0001{n:02x}" for n, name in enumerate(["ink", "soft", "line", *SERIES])}
+_STYLE: dict[str, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "kerascap",
-    "font.size": 10,
+    "savefig.transparent": True,
+    "font.size": 11,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.edgecolor": _GREY,
     "axes.grid": True,
     "axes.ymargin": 0.09,
-    "axes.formatter.useoffset": False,
-    "grid.alpha": 0.25,
+    "axes.labelcolor": _COLOURS["ink"],
+    "grid.color": _COLOURS["line"],
     "lines.marker": ".",
+    **dict.fromkeys(["axes.edgecolor", "xtick.color", "ytick.color"], _COLOURS["soft"]),
 }
-# A history's key, the stage that it is taken from (None for all), a title, and how to read it.
-_CURVES = (
-    ("val_cider", None, "Validation CIDEr", "Higher is better. The ring marks the kept model."),
-    ("loss", "xe", "XE training loss", "If it falls while CIDEr does not rise, it is overfitting."),
-    ("reward", "rl", "RL training reward", "Of captions sampled for the training images."),
-    ("val_bleu4", None, "Validation BLEU-4", "A second opinion on what CIDEr says."),
-    ("val_distinct", None, "Distinct captions", "Near zero, all images get the same caption."),
-    ("val_mean_length", None, "Words a caption", "Shorter captions are safer, and say less."),
+_LEAST_SPAN = 0.01  # of a y axis: a narrower one magnifies rounding errors into a trend
+
+
+class _Metric(NamedTuple):
+    """`key` is the history's. `stage` is the one stage that it is drawn for, if not for both."""
+
+    key: str
+    title: str
+    hint: str
+    stage: str | None = None
+
+
+_CIDER = _Metric("val_cider", "Validation CIDEr", "Higher is better.")
+_BLEU = _Metric("val_bleu4", "Validation BLEU-4", "A second opinion on what CIDEr says.")
+_LOSS = _Metric(
+    "loss", "XE training loss", "If it falls while CIDEr does not rise, it is overfitting.", "xe"
 )
+_REWARD = _Metric("reward", "RL training reward", "The mean over the training images.", "rl")
+_DISTINCT = _Metric("val_distinct", "Distinct captions", "Near zero, all images get the same one.")
+_LENGTH = _Metric("val_mean_length", "Words a caption", "Shorter captions are safer, and say less.")
+_SEARCHES = {None: "greedy search", "xe": "teacher forcing", "rl": "sampled captions"}
 
 
 @dataclass(frozen=True)
 class Chart:
+    """`search` says how the captions that it measures were decoded."""
+
     title: str
+    search: str
     hint: str
     svg: str
 
 
-@matplotlib.style.context(["default", _STYLE])
 def run_charts(state: RunState) -> list[Chart]:
-    """One run's curves over its XE and RL epochs together."""
-    epochs, switch = _timeline(state.history)
-    charts = []
-    for key, stage, title, hint in _CURVES:
-        points = {x: r[key] for x, r in epochs.items() if key in r and stage in (None, r["stage"])}
-        if not points:
-            continue
-        axes = _axes(epochs)
-        first = {x: y for x, y in points.items() if epochs[x]["stage"] != "rl"}
-        if switch is not None:
-            later = {x: y for x, y in points.items() if x > switch}
-            start = max(reversed(first), key=lambda x: epochs[x]["val_cider"], default=None)
-            if start is not None and later:  # RL starts from the best model so far, not the last
-                axes.plot([start, switch + 1], [first[start], later[switch + 1]], ":", color=_RL)
-            axes.plot(list(later), list(later.values()), color=_RL)
-            axes.axvline(switch + 0.5, color=_GREY, linestyle="--", linewidth=1, marker="")
-            axes.text(
-                switch + 0.5, 1.02, "XE → RL", ha="center", transform=axes.get_xaxis_transform()
-            )
-        axes.plot(list(first), list(first.values()), color=_XE)
-        if key == "val_cider":
-            kept = [x for x, record in epochs.items() if record == state.best]
-            axes.plot(kept, [points[x] for x in kept], "o", ms=11, mfc="none", color="black")
-        if key == "val_distinct":
-            axes.set_ylim(0, 1.04)
-            axes.yaxis.set_major_formatter(PercentFormatter(1))
-        charts.append(Chart(title, hint, _svg(axes)))
-    return charts
+    return _charts([state], [_CIDER, _LOSS, _REWARD, _BLEU, _DISTINCT, _LENGTH])
 
 
-@matplotlib.style.context(["default", _STYLE])
-def shared_charts(histories: Sequence[History]) -> list[Chart]:
-    """Several runs' validation curves on the same axes, in the order of COLOURS."""
-    timelines = [_timeline(history) for history in histories]
-    every = [x for epochs, _ in timelines for x in epochs]
-    charts = []
-    for key, stage, title, _ in _CURVES:
-        if stage or key == "val_distinct" or not every:
-            continue
-        axes = _axes(every)
-        for number, (epochs, switch) in enumerate(timelines):
-            colour = COLOURS[number % len(COLOURS)]
-            width = max(1.2, 3.0 - 1.5 * number)  # runs often share their XE epochs exactly
-            axes.plot(list(epochs), [r[key] for r in epochs.values()], color=colour, lw=width)
-            if switch is not None:
-                axes.axvline(switch + 0.5, color=colour, linestyle="--", linewidth=1, marker="")
-        switched = any(switch is not None for _, switch in timelines)
-        hint = "A dashed line marks a run's switch from XE to RL." if switched else ""
-        charts.append(Chart(title, hint, _svg(axes)))
-    return charts
+def shared_charts(states: Sequence[RunState]) -> list[Chart]:
+    """Several runs' validation curves on the same axes, coloured in the order of SERIES."""
+    return _charts(states, [_CIDER, _BLEU, _LENGTH])
 
 
-def _timeline(history: History) -> tuple[dict[int, dict], int | None]:
-    """The policy's records by epoch, RL's counted on from XE's; and XE's last, if RL followed."""
-    switch = sum(record["stage"] == "xe" for record in history)
-    offsets = {"start": 0, "xe": 0, "rl": switch}
-    epochs = {offsets[r["stage"]] + r["epoch"]: r for r in history if r["stage"] in offsets}
-    return epochs, switch if max(epochs, default=0) > switch else None
+def _charts(states: Sequence[RunState], metrics: Sequence[_Metric]) -> list[Chart]:
+    with matplotlib.style.context(["default", _STYLE]):
+        return [
+            Chart(metric.title, _SEARCHES[metric.stage], metric.hint, _svg(figure))
+            for metric in metrics
+            if (figure := _figure(states, metric))
+        ]
 
 
-def _axes(epochs: Collection[int]) -> Axes:
+def _curves(state: RunState, metric: _Metric) -> dict[str, dict[int, float]]:
+    """Each stage's values by epoch, for the stages that have any."""
+    xe = {record["epoch"]: record for record in state.records("start") + state.records("xe")}
+    rl = {record["epoch"]: record for record in state.records("rl")}
+    if rl and not metric.stage:
+        rl = {0: rl_start(state)} | rl
+    stages = {"xe": xe if state.records("xe") or not rl else {}, "rl": rl}
+    curves = {
+        stage: {epoch: r[metric.key] for epoch, r in records.items() if metric.key in r}
+        for stage, records in stages.items()
+        if metric.stage in (None, stage)
+    }
+    return {stage: curve for stage, curve in curves.items() if curve}
+
+
+def _figure(states: Sequence[RunState], metric: _Metric) -> Figure | None:
+    runs = [_curves(state, metric) for state in states]
+    epochs = {stage: [e for run in runs for e in run.get(stage, ())] for stage in ("xe", "rl")}
+    if not any(epochs.values()):
+        return None
+    figure = Figure(figsize=(3.8, 2.5))
+    panels = _panels(figure, {stage: found for stage, found in epochs.items() if found})
+    for number, (state, curves) in enumerate(zip(states, runs, strict=True)):
+        colour = _COLOURS[SERIES[number % len(SERIES)]]
+        # Runs often share their XE epochs exactly, so the first lies wider under the others.
+        width = 3.2 if number == 0 and len(states) > 1 else 1.5
+        for stage, curve in curves.items():
+            panels[stage].plot(list(curve), list(curve.values()), color=colour, lw=width)
+        if len(curves) == 2:
+            start = rl_start(state)["epoch"], curves["rl"][0]
+            frames = panels["xe"].transData, panels["rl"].transData
+            figure.add_artist(ConnectionPatch(start, (0, start[1]), *frames, ls=":", color=colour))
+        if metric is _CIDER and state.best:
+            kept = panels["xe" if "xe" in curves and state.best["stage"] != "rl" else "rl"]
+            kept.plot(state.best["epoch"], state.best[metric.key], "o", ms=11, mfc="none", c=colour)
+    _scale(figure.axes[0], metric)
+    return figure
+
+
+def _panels(figure: Figure, epochs: dict[str, list[int]]) -> dict[str, Axes]:
+    """Axes side by side for the stages of `epochs`, on one y axis."""
+    spans = [max(found) - min(found) + 1 for found in epochs.values()]
+    widths = [max(span, max(spans) / 2) for span in spans]
     # Fixed margins line the charts up, and spare the time that a layout engine takes.
-    axes = Figure(figsize=(3.8, 2.5)).add_axes((0.15, 0.18, 0.82, 0.72))
-    axes.set(xlabel="Epoch", xlim=(min(epochs) - 0.5, max(epochs) + 0.5))
-    axes.xaxis.set_major_locator(MaxNLocator(7, integer=True, min_n_ticks=1))
+    margins = {"left": 0.16, "right": 0.97, "bottom": 0.2, "top": 0.96, "wspace": 0.1}
+    panels = figure.subplot_mosaic(
+        [list(epochs)], sharey=True, width_ratios=widths, gridspec_kw=margins
+    )
+    for (stage, found), width in zip(epochs.items(), widths, strict=True):
+        axes, ticks = panels[stage], round(8 * width / sum(widths))
+        axes.set(xlabel=f"{stage.upper()} epoch", xlim=(min(found) - 0.5, max(found) + 0.5))
+        axes.xaxis.set_major_locator(
+            MaxNLocator(ticks + 1, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10])
+        )
+        axes.tick_params("y", length=0)
+    return panels
+
+
+def _scale(axes: Axes, metric: _Metric) -> None:
+    """Every tick reads as it stands, with no factor or offset in a corner."""
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    return axes
+    if metric is _DISTINCT:
+        axes.set_ylim(0, 1.04)
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        return
+    low, high = axes.get_ylim()
+    span = _LEAST_SPAN * max(1, abs(high))
+    if high - low < span:
+        bottom = (low + high - span) / 2
+        bottom = max(bottom, -span / 20) if axes.dataLim.y0 >= 0 else bottom
+        axes.set_ylim(bottom, bottom + span)
+    axes.yaxis.set_major_formatter(lambda value, _: f"{round(value, 6) + 0:g}")
 
 
-def _svg(axes: Axes) -> str:
+def _svg(figure: Figure) -> str:
     """Without the prologue, namespaces and repeated ids that do not belong inside HTML."""
     stream = io.StringIO()
     metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-    axes.figure.figure.savefig(stream, format="svg", metadata=metadata)
+    figure.savefig(stream, format="svg", metadata=metadata)
     svg = stream.getvalue()
+    for name, colour in _COLOURS.items():
+        svg = svg.replace(colour, f"var(--{name})")
     return re.sub(r' xmlns(:\w+)?="[^"]*"|(?<=<g) id="[^"]*"', "", svg[svg.index("<svg") :])

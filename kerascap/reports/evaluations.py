@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from functools import cache
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,6 @@ from kerascap.inference.loading import open_captioner
 from kerascap.metrics import Scorer, score_report
 from kerascap.metrics.protocols import ALL
 from kerascap.metrics.references import examples_of
-from kerascap.metrics.scorer import Difference
 from kerascap.reports.runs import ReportedRun, Request, ShownModel
 from kerascap.runs.run_folder import RunState
 from kerascap.text import tokenize
@@ -31,18 +30,32 @@ _SEEN = {
 
 
 @dataclass(frozen=True, eq=False)
-class Scored:
-    """One model's captions of a split. `ciders` has one score an image.
+class ScoredModel:
+    """One model's captions of a split, and their scores.
 
-    `maps` gives an image's attention maps, by its number, if the model attends to a grid.
+    Attributes:
+        greedy_captions: captions the split again, as validation does during training.
+        attention_maps: gives those of an image, by its number, if the model attends to a grid.
     """
 
-    checkpoint: ShownModel
+    shown: ShownModel
+    search: Search
     captions: list[str]
-    scores: dict[str, float]
-    intervals: dict[str, list[float]]
-    ciders: np.ndarray
-    maps: Callable[[int], list[AttentionMap]] | None = None
+    scorer: Scorer
+    greedy_captions: Callable[[], list[str]]
+    attention_maps: Callable[[int], list[AttentionMap]] | None = None
+
+    @cached_property
+    def scores(self) -> dict[str, float]:
+        return self.scorer.score(self.captions)
+
+    @cached_property
+    def intervals(self) -> dict[str, list[float]]:
+        return self.scorer.intervals(self.captions)
+
+    @cached_property
+    def cider_per_image(self) -> np.ndarray:
+        return self.scorer.cider_per_image(self.captions)
 
     @property
     def words(self) -> Counter[str]:
@@ -59,7 +72,6 @@ class RunEvaluation:
 
     Attributes:
         models: none, one, or those before and after RL.
-        change: after RL less before, for each metric.
         floor: the scores of one constant caption, and that `caption`.
     """
 
@@ -68,15 +80,13 @@ class RunEvaluation:
     notes: list[str]
     split: str = ""
     examples: Sequence[Example] = ()
-    search: Search | None = None
-    models: list[Scored] = field(default_factory=list)
-    change: dict[str, Difference] | None = None
+    models: list[ScoredModel] = field(default_factory=list)
     floor: dict[str, Any] | None = None
     signature: str = ""
 
     @property
-    def kept(self) -> Scored:
-        return next(model for model in self.models if model.checkpoint.kept)
+    def kept(self) -> ScoredModel:
+        return next(model for model in self.models if model.shown.kept)
 
     def word_shifts(self) -> list[list[tuple[str, int, int]]]:
         """The words whose counts RL raised most, then lowered most: (word, before, after)."""
@@ -87,38 +97,15 @@ class RunEvaluation:
         ]
 
 
-@dataclass(frozen=True)
-class Group:
-    """Runs scored on the same images. `leads` has each one's CIDEr less the first's."""
-
-    runs: list[RunEvaluation]
-    leads: list[Difference | None]
-
-
-def gather(inputs: Sequence[ReportedRun], request: Request) -> list[RunEvaluation]:
+def evaluate_runs(runs: Sequence[ReportedRun], request: Request) -> list[RunEvaluation]:
     """All the data is read first, so that a fault in the last run's is found before any work."""
     read = cache(_read)
-    splits = [read(reported.source, request.split) for reported in inputs]
+    splits = [read(reported.source, request.split) for reported in runs]
     start_tensorflow()
     return [
         _evaluation(reported, data, split, request)
-        for reported, (data, split) in zip(inputs, splits, strict=True)
+        for reported, (data, split) in zip(runs, splits, strict=True)
     ]
-
-
-def comparable_groups(runs: Sequence[RunEvaluation]) -> list[Group]:
-    alike: dict[tuple, list[RunEvaluation]] = {}
-    for run in runs:
-        if run.models:
-            alike.setdefault(tuple((e.name, e.captions) for e in run.examples), []).append(run)
-    groups = []
-    for first, *others in alike.values():
-        leads: list[Difference | None] = [None]
-        if others:
-            scorer = Scorer([example.captions for example in first.examples])
-            leads += [scorer.compare(first.kept.captions, r.kept.captions)["cider"] for r in others]
-        groups.append(Group([first, *others], leads))
-    return groups
 
 
 def _read(source: DataSource, split: str | None) -> tuple[CaptionSet, str]:
@@ -129,18 +116,31 @@ def _read(source: DataSource, split: str | None) -> tuple[CaptionSet, str]:
     return data, split
 
 
-def _attention_maps(
-    model: Any, examples: Sequence[Example], captions: list[str], reported: ReportedRun
-) -> Callable[[int], list[AttentionMap]] | None:
+def _scored(
+    model: Any, shown: ShownModel, run: RunEvaluation, scorer: Scorer, beam: int | None
+) -> ScoredModel:
     from kerascap.features.examples import example_features
 
-    spec, file = model.encoder_spec, reported.source.features
-    features = example_features(examples, spec, model.encoder_weights, file, or_pooled=True)
-    return (
-        (lambda image: attention_maps(model, features[image], captions[image]))
-        if features.grid
-        else None
-    )
+    examples, file = run.examples, run.reported.source.features
+
+    def caption(search: Search) -> list[str]:
+        images = f"{len(examples):,} {run.split} images"
+        say(f"{run.reported.name}, {shown.label}: captioning {images} ({search}).")
+        return [found.text for found in model.describe_examples(examples, file, search)]
+
+    search = model.choose_search(beam)
+    captions = caption(search)
+    greedy = cache(lambda: caption(replace(search, beam=1, lookahead=1)))
+    scored = ScoredModel(shown, search, captions, scorer, greedy)
+    if not has_attention_maps(model):
+        return scored
+    spec, weights = model.encoder_spec, model.encoder_weights
+    features = example_features(examples, spec, weights, file, or_pooled=True)
+
+    def maps(image: int) -> list[AttentionMap]:
+        return attention_maps(model, features[image], captions[image])
+
+    return replace(scored, attention_maps=maps) if features.grid else scored
 
 
 def _evaluation(
@@ -151,29 +151,16 @@ def _evaluation(
     state, examples = reported.state(), examples_of(data, split)
     run = RunEvaluation(reported, state, reported.notes(state), split, examples)
     # Both are opened at once, before a run that is still training can replace one.
-    opened = {
-        c: open_captioner(c.folder, reported.encoder_weights) for c in reported.checkpoints(state)
-    }
+    opened = [
+        (open_captioner(shown.folder, reported.encoder_weights), shown)
+        for shown in reported.shown_models(state)
+    ]
     if not opened:
         return run
     scorer = Scorer([example.captions for example in examples])
-    for checkpoint, model in opened.items():
-        run.search = model.choose_search(request.beam)
-        say(f"{reported.name}, {checkpoint.label}: captioning {len(examples):,} {split} images.")
-        found = model.describe_examples(examples, reported.source.features, run.search)
-        captions = [caption.text for caption in found]
-        scores, intervals = scorer.score(captions), scorer.intervals(captions)
-        ciders = scorer.cider_per_image(captions)
-        maps = (
-            _attention_maps(model, examples, captions, reported)
-            if has_attention_maps(model)
-            else None
-        )
-        run.models.append(Scored(checkpoint, captions, scores, intervals, ciders, maps))
-    if len(run.models) == 2:
-        run.change = scorer.compare(run.models[0].captions, run.models[1].captions)
+    run.models = [_scored(model, shown, run, scorer, request.beam) for model, shown in opened]
 
-    report = score_report(run.kept.captions, data, split, search=str(run.search))
+    report = score_report(run.kept.captions, data, split, search=str(run.kept.search))
     run.floor, run.signature = report["floor"], report["signature"]
     run.notes += report["warnings"]
     if reported.settings and split in _SEEN:

@@ -1,6 +1,5 @@
 """Choosing the images worth a look, each with its thumbnail and what was said of it."""
 
-import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,31 +9,32 @@ from PIL import Image, ImageOps
 
 from kerascap.data import Example
 from kerascap.errors import InputError
-from kerascap.reports.attention import overlay
-from kerascap.reports.evaluations import Group, RunEvaluation, Scored
-from kerascap.reports.thumbnails import thumbnail
+from kerascap.reports.attention import heat_map, labelled
+from kerascap.reports.comparisons import Ranking
+from kerascap.reports.evaluations import RunEvaluation, ScoredModel
+from kerascap.reports.thumbnails import jpeg, thumbnail
 
-ENTRIES = 6
-_BOX, _WORD_BOX, _QUALITY = (400, 300), (96, 96), 78
+CARDS = 6
+_BOX, _WORD_BOX = (400, 300), (128, 128)
 
 
 @dataclass(frozen=True)
-class Line:
-    """One model's caption of an image. `overlays` has each word with a JPEG of where it looked."""
+class ModelCaption:
+    """What one model said of an image. `heat_maps` has a JPEG for each word."""
 
     label: str
     text: str
     cider: float
-    overlays: tuple[tuple[str, bytes], ...] = ()
+    heat_maps: tuple[tuple[str, bytes], ...] = ()
 
 
 @dataclass(frozen=True)
-class Entry:
+class Card:
     """`jpeg` is None where there is no image file, as with --features."""
 
     name: str
     jpeg: bytes | None
-    lines: tuple[Line, ...]
+    captions: tuple[ModelCaption, ...]
     references: tuple[str, ...]
 
 
@@ -42,41 +42,41 @@ class Entry:
 class Gallery:
     title: str
     explanation: str
-    entries: list[Entry]
+    cards: list[Card]
 
 
 def run_galleries(run: RunEvaluation) -> list[Gallery]:
     """The best and worst images of the run's latest model, and those that RL changed most."""
     if not run.models:
         return []
-    models = [(model.checkpoint.label, model) for model in run.models]
+    models = [(model.shown.label, model) for model in run.models]
     before, after = run.models[0], run.models[-1]
-    when = " after RL" if run.change else ""
-    best, worst = _ends(np.argsort(-after.ciders, kind="stable").tolist(), ENTRIES)
-    by_gain = np.argsort(before.ciders - after.ciders, kind="stable").tolist()
-    gains, losses = _ends(_differing(by_gain, run.models), ENTRIES // 2)
+    when = " after RL" if after is not before else ""
+    best, worst = _ends(np.argsort(-after.cider_per_image, kind="stable").tolist(), CARDS)
+    by_gain = np.argsort(before.cider_per_image - after.cider_per_image, kind="stable").tolist()
+    gains, losses = _ends(_differing(by_gain, run.models), CARDS // 2)
     chosen = (
         ("Best", f"The highest CIDEr{when}.", best),
         ("Worst", f"The lowest CIDEr{when}. A true caption in other words also scores low.", worst),
         ("Most changed", "From the top and the bottom of the change in CIDEr.", gains + losses),
     )
     return [
-        Gallery(title, explanation, _entries(run.examples, models, images))
+        Gallery(title, explanation, _cards(run.examples, models, images))
         for title, explanation, images in chosen
         if images
     ]
 
 
-def group_gallery(group: Group) -> Gallery | None:
+def ranking_gallery(ranking: Ranking) -> Gallery | None:
     """The images on which the runs' kept models differ most."""
-    kept = [run.kept for run in group.runs]
-    spread = np.ptp([model.ciders for model in kept], axis=0)
-    images = _differing(np.argsort(-spread, kind="stable").tolist(), kept)[:ENTRIES]
+    kept = [run.kept for run in ranking.runs]
+    spread = np.ptp([model.cider_per_image for model in kept], axis=0)
+    images = _differing(np.argsort(-spread, kind="stable").tolist(), kept)[:CARDS]
     if not images:
         return None
-    models = [(run.reported.name, run.kept) for run in group.runs]
-    entries = _entries(group.runs[0].examples, models, images)
-    return Gallery("Where the runs differ most", "The widest gaps in CIDEr.", entries)
+    models = [(run.reported.name, run.kept) for run in ranking.runs]
+    cards = _cards(ranking.runs[0].examples, models, images)
+    return Gallery("Where the runs differ most", "The widest gaps in CIDEr.", cards)
 
 
 def _ends(order: list[int], count: int) -> tuple[list[int], list[int]]:
@@ -85,33 +85,28 @@ def _ends(order: list[int], count: int) -> tuple[list[int], list[int]]:
     return order[:middle][:count], order[middle:][::-1][:count]
 
 
-def _differing(images: list[int], models: Sequence[Scored]) -> list[int]:
+def _differing(images: list[int], models: Sequence[ScoredModel]) -> list[int]:
     return [image for image in images if len({model.captions[image] for model in models}) > 1]
 
 
-def _entries(
-    examples: Sequence[Example], models: Sequence[tuple[str, Scored]], images: list[int]
-) -> list[Entry]:
-    entries = []
+def _cards(
+    examples: Sequence[Example], models: Sequence[tuple[str, ScoredModel]], images: list[int]
+) -> list[Card]:
+    cards = []
     for image in images:
         example, photo = examples[image], _photo(examples[image].path)
-        lines = tuple(
-            Line(label, m.captions[image], float(m.ciders[image]), _overlays(photo, m, image))
-            for label, m in models
-        )
-        entries.append(
-            Entry(example.name, _jpeg(photo) if photo else None, lines, example.captions)
-        )
-    return entries
+        captions = tuple(_caption(label, model, image, photo) for label, model in models)
+        cards.append(Card(example.name, jpeg(photo) if photo else None, captions, example.captions))
+    return cards
 
 
-def _overlays(
-    photo: Image.Image | None, model: Scored, image: int
-) -> tuple[tuple[str, bytes], ...]:
-    if not (photo and model.maps):
-        return ()
-    small = ImageOps.contain(photo, _WORD_BOX)
-    return tuple((word, _jpeg(overlay(small, cells))) for word, cells in model.maps(image))
+def _caption(label: str, model: ScoredModel, image: int, photo: Image.Image | None) -> ModelCaption:
+    text, heat_maps = model.captions[image], []
+    if photo and model.attention_maps:
+        small = ImageOps.contain(photo, _WORD_BOX)
+        for word, cells in labelled(model.attention_maps(image), text):
+            heat_maps.append((word, jpeg(heat_map(small, cells))))
+    return ModelCaption(label, text, float(model.cider_per_image[image]), tuple(heat_maps))
 
 
 def _photo(path: Path) -> Image.Image | None:
@@ -119,9 +114,3 @@ def _photo(path: Path) -> Image.Image | None:
         return thumbnail(path, _BOX)
     except InputError:
         return None
-
-
-def _jpeg(image: Image.Image) -> bytes:
-    stream = io.BytesIO()
-    image.save(stream, "JPEG", quality=_QUALITY, optimize=True)
-    return stream.getvalue()

@@ -13,11 +13,14 @@ from kerascap._support.storage import write_text
 from kerascap._support.version import __version__
 from kerascap.formats.search import Search
 from kerascap.metrics.report import FEW_IMAGES
-from kerascap.reports.charts import COLOURS, run_charts, shared_charts
+from kerascap.reports.attention import heat_map_key
+from kerascap.reports.charts import SERIES, run_charts, shared_charts
+from kerascap.reports.comparisons import rankings, rl_comparison
 from kerascap.reports.destination import check_destination
-from kerascap.reports.evaluations import RunEvaluation, comparable_groups, gather
-from kerascap.reports.gallery import group_gallery, run_galleries
+from kerascap.reports.evaluations import RunEvaluation, evaluate_runs
+from kerascap.reports.gallery import ranking_gallery, run_galleries
 from kerascap.reports.runs import Request, open_runs
+from kerascap.reports.thumbnails import jpeg
 from kerascap.runs.settings_file import flat
 
 _NAME = "report.html"
@@ -30,11 +33,11 @@ def write_report(
     """Write the page, by default in the folder of a single run or else here, and say where."""
     request = request or Request()
     Search().overridden(beam=request.beam)
-    inputs = open_runs(runs, request)
-    alone = len(inputs) == 1 and inputs[0].settings
-    out = user_path(out) if out else inputs[0].folder / _NAME if alone else Path(_NAME)
+    reported = open_runs(runs, request)
+    alone = len(reported) == 1 and reported[0].settings
+    out = user_path(out) if out else reported[0].folder / _NAME if alone else Path(_NAME)
     check_destination(out, "--out", "report", _is_report)
-    write_text(out, render(gather(inputs, request)))
+    write_text(out, render(evaluate_runs(reported, request)))
     return out
 
 
@@ -48,15 +51,22 @@ def render(runs: Sequence[RunEvaluation]) -> str:
         lstrip_blocks=True,
     )
     environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
-    environment.globals.update(version=__version__, colours=COLOURS, few_images=FEW_IMAGES)
-    groups = comparable_groups(runs) if len(runs) > 1 else []
+    environment.globals.update(
+        version=__version__,
+        series=SERIES,
+        few_images=FEW_IMAGES,
+        heat_map_key=jpeg(heat_map_key((96, 12))),
+    )
     return environment.get_template("report.html").render(
-        runs=[(run, run_charts(run.state), run_galleries(run), _settings(run)) for run in runs],
-        groups=[
-            (group, shared_charts([run.state.history for run in group.runs]), group_gallery(group))
-            for group in groups
+        runs=[
+            (run, rl_comparison(run), run_charts(run.state), run_galleries(run), _settings(run))
+            for run in runs
         ],
-        differences=_differences(runs),
+        rankings=[
+            (ranking, shared_charts([run.state for run in ranking.runs]), ranking_gallery(ranking))
+            for ranking in (rankings(runs) if len(runs) > 1 else [])
+        ],
+        differing_settings=_differing_settings(runs),
     )
 
 
@@ -64,7 +74,7 @@ def _settings(run: RunEvaluation) -> dict[str, Any]:
     return flat(run.reported.settings) if run.reported.settings else {}
 
 
-def _differences(runs: Sequence[RunEvaluation]) -> dict[str, dict[str, Any]]:
+def _differing_settings(runs: Sequence[RunEvaluation]) -> dict[str, dict[str, Any]]:
     """Each setting that is not the same in all runs, with its value by the run's name."""
     known = {run.reported.name: _settings(run) for run in runs if run.reported.settings}
     first = next(iter(known.values()), {})

@@ -13,6 +13,8 @@ from kerascap.runs.run_folder import SETTINGS, Run, RunState
 from kerascap.runs.settings import Settings, flag
 from kerascap.runs.settings_file import flat, for_other_data, read_settings
 
+Record = dict[str, Any]  # one epoch of a run's history
+
 _STAGES = {"xe": "XE", "rl": "RL"}
 
 
@@ -34,12 +36,21 @@ class Request:
 
 @dataclass(frozen=True)
 class ShownModel:
-    """`kept` marks the model that the run's name stands for in other commands."""
+    """One of a run's models, as the page names it.
+
+    Attributes:
+        record: that of the epoch after which it was saved; empty for a model folder alone.
+        kept: whether it is the one that the run's name stands for in other commands.
+    """
 
     label: str
     folder: Path
-    epoch: str = ""
+    record: Record = field(default_factory=dict)
     kept: bool = True
+
+    @property
+    def epoch(self) -> str:
+        return _epoch(self.record) if self.record else ""
 
 
 @dataclass(frozen=True)
@@ -56,26 +67,24 @@ class ReportedRun:
         """Read anew each time: a run that is still training replaces its checkpoints."""
         return Run(self.folder).state if self.settings else RunState()
 
-    def checkpoints(self, state: RunState) -> list[ShownModel]:
+    def shown_models(self, state: RunState) -> list[ShownModel]:
         """The models before and after RL where both were saved; else the best, if there is one."""
         if not self.settings:
             return [ShownModel("Model", self.folder)]
         folders = {role: self.folder / name for role, name in state.files.items()}
         if "best" not in folders:
             return []
-        best, rl = _epoch(state.best), state.records("rl")
+        best, rl = state.best, state.records("rl")
         if not rl:
             return [ShownModel("Model", folders["best"], best)]
         if state.best["stage"] == "rl":
-            earlier = state.records("start") + state.records("xe")
-            start = max(reversed(earlier), key=lambda record: record["val_cider"])
             return [
-                ShownModel("Before RL", folders["xe"], _epoch(start), kept=False),
+                ShownModel("Before RL", folders["xe"], rl_start(state), kept=False),
                 ShownModel("After RL", folders["best"], best),
             ]
         found = [ShownModel("Before RL", folders["best"], best)]
         if "last" in folders:
-            found.append(ShownModel("After RL", folders["last"], _epoch(rl[-1]), kept=False))
+            found.append(ShownModel("After RL", folders["last"], rl[-1], kept=False))
         return found
 
     def notes(self, state: RunState) -> list[str]:
@@ -100,28 +109,29 @@ class ReportedRun:
                 f"This run diverged: its loss stopped being finite after {_epoch(scored[-1])}. "
                 "Try a lower --learning-rate or --rl-learning-rate."
             )
-        if state.records("rl") and state.best["stage"] != "rl":
-            shown = (
-                "“After RL” is the last RL epoch, which other commands do not use."
-                if "last" in state.files
-                else "No RL model was saved, so none is shown."
-            )
+        if state.records("rl") and state.best["stage"] != "rl" and "last" not in state.files:
             notes.append(
                 "No RL epoch beat the model before RL on the validation split, so the run keeps "
-                f"that one. {shown}"
+                "that one. No RL model was saved, so none is shown."
             )
         if state.records("xe") and state.best["stage"] == "start":
             notes.append("No XE epoch beat the --init model on the validation split.")
         return notes
 
 
+def rl_start(state: RunState) -> Record:
+    """The epoch whose model RL began with: the best before it and, of equals, the last."""
+    earlier = state.records("start") + state.records("xe")
+    return max(reversed(earlier), key=lambda record: record["val_cider"])
+
+
 def open_runs(runs: Sequence[str | Path], request: Request) -> list[ReportedRun]:
     """Each RUN once, under its folder's name or, where that is shared, the path as given."""
     opened = (_reported_run(str(run), request) for run in runs)
-    inputs = {reported.folder.resolve(): reported for reported in opened}
-    if len({folder.name for folder in inputs}) < len(inputs):
-        return list(inputs.values())
-    return [replace(reported, name=folder.name) for folder, reported in inputs.items()]
+    by_folder = {reported.folder.resolve(): reported for reported in opened}
+    if len({folder.name for folder in by_folder}) < len(by_folder):
+        return list(by_folder.values())
+    return [replace(reported, name=folder.name) for folder, reported in by_folder.items()]
 
 
 def _reported_run(name: str, request: Request) -> ReportedRun:
@@ -172,6 +182,6 @@ def _reported_run(name: str, request: Request) -> ReportedRun:
     return ReportedRun(name, folder, settings, source, weights)
 
 
-def _epoch(record: dict[str, Any]) -> str:
+def _epoch(record: Record) -> str:
     stage = _STAGES.get(record["stage"])
     return f"{stage} epoch {record['epoch']}" if stage else "the starting model"

@@ -1,10 +1,13 @@
 """Photos made small, upright and in their own proportions."""
 
+import io
 from pathlib import Path
 
 from PIL import Image
 
 from kerascap.data import load_image
+
+_QUALITY = 78
 
 
 def thumbnail(path: Path, box: tuple[int, int], enlarge: bool = False) -> Image.Image:
@@ -15,3 +18,9 @@ def thumbnail(path: Path, box: tuple[int, int], enlarge: bool = False) -> Image.
         return image
     size = max(1, round(image.width * scale)), max(1, round(image.height * scale))
     return image.resize(size, Image.Resampling.LANCZOS, reducing_gap=3)
+
+
+def jpeg(image: Image.Image) -> bytes:
+    stream = io.BytesIO()
+    image.save(stream, "JPEG", quality=_QUALITY, optimize=True)
+    return stream.getvalue()

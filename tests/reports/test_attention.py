@@ -2,25 +2,53 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageChops
 
 from kerascap import Captioner
 from kerascap.data import DataSource, load_data, load_image
 from kerascap.errors import InputError
 from kerascap.features import extract_features
-from kerascap.inference.attention_maps import attention_maps
-from kerascap.reports.attention import overlay
+from kerascap.inference.attention_maps import AttentionMap, attention_maps
+from kerascap.reports.attention import heat_map, heat_map_key, labelled
 from kerascap.training import train
 from tests.small import SIZES
 
 
-def test_the_light_falls_on_the_cell_row_by_row():
-    cells = np.array([[0.0, 0.6], [0.0, 0.0]])
-    lit = np.asarray(overlay(Image.new("RGB", (80, 40), "white"), cells))[..., 0]
-    assert lit[2, 77] == 255 and max(lit[2, 2], lit[37, 77], lit[37, 2]) < 60
+@pytest.mark.parametrize("colour", ["white", "black", "darkgreen"])
+def test_the_heat_lies_on_its_cell_and_leaves_the_rest_of_the_photo_alone(colour):
+    photo = Image.new("RGB", (80, 40), colour)
+    heated = heat_map(photo, np.array([[0, 0.6], [0, 0]]))
+    change = np.asarray(ImageChops.difference(heated, photo)).max(-1)
+    assert change[2, 77] > 150 and max(change[2, 2], change[37, 77], change[37, 2]) < 4
 
 
-def test_a_grid_model_shows_where_it_looked(small_settings, scenes, cli, tmp_path):
+def test_the_photo_shows_through_the_most_heat_and_the_key_spans_it():
+    black, white, grey = (
+        np.asarray(heat_map(Image.new("RGB", (1, 1), colour), np.ones((2, 2))), int)[0, 0]
+        for colour in ("black", "white", "silver")
+    )
+    key = np.asarray(heat_map_key((50, 4)))[0]
+    assert (white - black).min() > 70
+    assert key[0].tolist() == [192] * 3 and key[-1].tolist() == grey.tolist()
+
+
+@pytest.mark.parametrize(
+    ("caption", "tokens", "labels"),
+    [
+        ("apple a", ["", "a"], ["apple", "a"]),
+        ("a pup's odd hat", ["a", "", "'s", "", ""], ["a", "pup", "'s", "odd", "hat"]),
+        ("a c++ (x) book", ["a", "c++", "", "bo", "ok"], ["a", "c++", "(x)", "bo", "ok"]),
+        ("犬が走る", ["犬", "", "\ufffd", "る"], list("犬が走る")),
+        ("room 2", ["room", "", "2"], ["room", "(no text)", "2"]),
+        ("a dog, wet", ["a", "dog", "wet"], ["a", "dog", "wet"]),
+    ],
+)
+def test_no_label_is_blank(caption, tokens, labels):
+    maps = labelled([AttentionMap(token, np.ones((1, 1))) for token in tokens], caption)
+    assert [found.word for found in maps] == labels
+
+
+def test_a_grid_model_shows_its_attention_maps(small_settings, scenes, cli, tmp_path):
     options = SIZES["attention"] | {"units": 16}
     settings = replace(
         small_settings, decoder="attention", decoder_options=options, epochs=3, rl_epochs=0

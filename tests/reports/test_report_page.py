@@ -92,7 +92,7 @@ def test_the_page_stands_alone_and_agrees_with_evaluate(copy_run, report, models
     assert (run.folder / "report.html").is_file()
     assert not re.search(r'https?:|<script|<link|(src|href)="(?!data:|#)', page)
     assert "24 images of\nthe test split, with beam search of width 3" in page
-    assert page.count("<svg") == page.count("XE → RL") == 6
+    assert page.count("<svg") == 6 and page.count(">RL epoch<") == page.count(">XE epoch<") == 5
     before, after = (
         evaluate(models(run.path(role)), DataSource(str(scenes))) for role in ("xe", "last")
     )
@@ -106,6 +106,14 @@ def test_the_page_stands_alone_and_agrees_with_evaluate(copy_run, report, models
     gains = [float(b) - float(a) for _, (a, b) in cards(page, "Most changed")]
     assert gains[0] == max(gains) > min(gains)
     assert len(thumbnails(page)) == len(best + worst + gains)
+
+
+def test_greedy_captions_are_those_that_validation_scored(small_run):
+    request = Request(split="val")
+    (run,) = evaluations.evaluate_runs(open_runs([small_run.folder], request), request)
+    for model in run.models:
+        greedy = model.scorer.score(model.greedy_captions())["cider"]
+        assert greedy == pytest.approx(model.shown.record["val_cider"])
 
 
 def test_a_tiny_set_with_no_test_split_and_markup_in_its_text(copy_run, report, tmp_path):
@@ -150,10 +158,10 @@ def test_several_runs_are_compared_only_on_the_same_images(
     page = report("xe", "rl", "other", "empty", "./rl")
     assert (tmp_path / "report.html").is_file()
     top, xe_part, rl_part, other_part, empty_part = page.split('<section id="run-')
-    assert "different images" in top and top.count("Against the first") == 1
-    gain = re.search(r">([+-]\d\.\d+)</span>", rl_part)[1]
-    assert f">{gain}</span>" in top and "<th>method</th>" in top and "<th>seed</th>" not in top
-    assert "XE → RL" not in xe_part and "After RL" not in xe_part and "Most changed" not in xe_part
+    assert "different images" in top and top.count("The first leads by") == 1
+    gain = re.search(r">[+-](\d\.\d+)</span>", rl_part)[1]
+    assert f">+{gain}</span>" in top and "<th>method</th>" in top and "<th>seed</th>" not in top
+    assert "RL epoch" not in xe_part and "After RL" not in xe_part and "Most changed" not in xe_part
     assert "No RL epoch beat" in other_part and "After RL<small>RL epoch 2<" in other_part
     assert "saved no model" in empty_part
 
@@ -178,7 +186,7 @@ def test_a_run_that_stopped_in_rl_says_so(copy_run, rl_won, finished, shown, not
     del run.state.files["last"]
     state = replace(run.state, finished=finished, stages_done=["xe"])
     (reported,) = open_runs([run.folder], Request())
-    assert [checkpoint.folder.name for checkpoint in reported.checkpoints(state)] == shown
+    assert [model.folder.name for model in reported.shown_models(state)] == shown
     assert note in " ".join(reported.notes(state))
 
 
@@ -187,9 +195,9 @@ def test_rl_straight_from_another_model_starts_at_epoch_0(copy_run):
     start = {"stage": "start", "epoch": 0, "val_cider": 0.5}
     state = replace(run.state, history=[start, *run.state.records("rl")])
     (reported,) = open_runs([run.folder], Request())
-    assert [c.epoch for c in reported.checkpoints(state)] == ["the starting model", "RL epoch 2"]
+    assert [m.epoch for m in reported.shown_models(state)] == ["the starting model", "RL epoch 2"]
     charts = {chart.title: chart.svg for chart in run_charts(state)}
-    assert "XE training loss" not in charts and "XE → RL" in charts["Validation CIDEr"]
+    assert "XE training loss" not in charts and "XE epoch" not in charts["Validation CIDEr"]
 
 
 def test_moved_data_is_named_with_its_flags(cli, copy_run, scenes, tmp_path):
