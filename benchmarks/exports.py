@@ -14,7 +14,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.timing import race
-from kerascap.encoders.weights import weights_file
+from kerascap.encoders.lookup import weights_file
 from kerascap.formats.manifest import QUANTIZATIONS
 from kerascap.formats.model_folder import Description, find_model
 from kerascap.inference.loading import open_model

@@ -1,8 +1,6 @@
 """A preset's network between its pixel scaling and the pooling of its feature map."""
 
-from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,26 +8,11 @@ import keras
 import numpy as np
 import tensorflow as tf
 from keras import ops
-from safetensors import SafetensorError
 
-from kerascap.encoders.applications import mobilenetv3, vgg16
-from kerascap.encoders.pixels import pixels
-from kerascap.encoders.presets import find_preset
-from kerascap.encoders.resnet import resnet
-from kerascap.encoders.vit import dinov2, siglip
-from kerascap.encoders.weights import encoder_revision, weights_file
+from kerascap.encoders.lookup import encoder_name, find_preset, weights_file
+from kerascap.encoders.networks import build_network, plain_keras, weights_revision
 from kerascap.errors import InputError
 
-# Scaled images and a weights file -> pooled [batch, width], map [batch, side, side, width].
-NETWORKS: dict[str, Callable[[Any, Any], tuple[Any, Any]]] = {
-    "dinov2-small": dinov2,
-    "siglip": siglip,
-    "resnet18": resnet,
-    "resnet50": resnet,
-    "vgg16": vgg16,
-    "mobilenetv3": mobilenetv3,
-    "pixels": pixels,
-}
 _GPU_BATCH = 32
 _PASSES_AT_ONCE = 2  # a second pass can use the cores that one's small ops leave idle
 
@@ -51,6 +34,10 @@ class Encoder(keras.Model):
         # the last bit whatever it is encoded with.
         on_gpu = bool(tf.config.get_visible_devices("GPU"))
         self._batch = _GPU_BATCH if on_gpu or not self.weights else 1
+        # A library's norms are sums of three terms, which two passes at once can clash in: see vit.
+        self._passes = (
+            1 if any(isinstance(x, keras.Model) for x in self.layers) else _PASSES_AT_ONCE
+        )
         images = tf.TensorSpec([1 if self._batch == 1 else None, *inputs.shape[1:]], tf.uint8)
         self._run = tf.function(self.__call__, [images], autograph=False, jit_compile=False)
 
@@ -69,7 +56,7 @@ class Encoder(keras.Model):
             rows = slice(start, start + self._batch)
             features[rows] = run(tf.constant(images[rows])).numpy()
 
-        with ThreadPoolExecutor(_PASSES_AT_ONCE) as pool:
+        with ThreadPoolExecutor(self._passes) as pool:
             list(pool.map(fill, range(0, len(images), self._batch)))
         if not np.isfinite(features).all():
             raise InputError(
@@ -79,40 +66,20 @@ class Encoder(keras.Model):
         return features.astype(np.float32)
 
 
-@contextmanager
-def _in_float32() -> Iterator[None]:
-    """Cached features must not depend on the mixed precision that a user trains with."""
-    policy = keras.config.dtype_policy()
-    keras.config.set_dtype_policy("float32")
-    try:
-        yield
-    finally:
-        keras.config.set_dtype_policy(policy)
-
-
-@_in_float32()
-def load_encoder(name: str, weights: Path | None = None, grid: int = 0) -> Encoder:
-    """The preset `name`, with its published weights or those in the folder `weights`."""
-    preset = find_preset(name)
+@plain_keras()
+def load_encoder(name: Any, weights: Path | None = None, grid: int = 0) -> Encoder:
+    """The encoder that `name` means, with its own weights or those in the folder `weights`."""
+    name, weights = encoder_name(name), Path(weights) if weights else None
+    preset = find_preset(name, weights)
     preset.shape(grid)  # refuses a bad grid before any download
-    file = weights_file(name, weights)
-    images = keras.Input((preset.size, preset.size, 3), dtype="uint8", name="images")
-    mean, std = np.array([preset.mean, preset.std], np.float32)
-    scaled = (ops.cast(images, "float32") - mean) * (1 / std)
-    try:
-        features, cells = NETWORKS[name](scaled, file)
-        if features.shape[-1] != preset.width:
-            raise ValueError(f"they give {features.shape[-1]} features, not {preset.width}")
-    except (SafetensorError, OSError, ValueError, KeyError, TypeError) as error:
-        if preset.checkpoint is None:
-            raise
-        cause = str(error).strip().partition("\n")[0].rstrip(".")
-        raise InputError(
-            f"{file}: not the weights of {name} ({cause}). Replace it with {preset.checkpoint.url}."
-        ) from error
+    images, features, cells = build_network(name, preset, weights_file(name, weights))
+    if preset.checkpoint:
+        revision = preset.checkpoint.revision(weights)
+    else:
+        revision = weights_revision(images, features, cells)
     if grid:
         features = ops.concatenate([ops.expand_dims(features, 1), _pooled(cells, grid)], axis=1)
-    return Encoder(images, features, name, encoder_revision(name, weights), grid)
+    return Encoder(images, features, name, revision, grid)
 
 
 def _pooled(cells: Any, grid: int) -> Any:

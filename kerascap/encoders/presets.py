@@ -1,13 +1,20 @@
-"""The table of image encoders. It imports without TensorFlow."""
+"""What an encoder is, and the table of the built-in ones. It imports without TensorFlow."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
+from kerascap._support.registry import Registry
+from kerascap.encoders.checkpoints import Checkpoint
+from kerascap.encoders.preprocessing import DEFAULT_SIZE, Channels
+from kerascap.encoders.snapshots import Snapshot
 from kerascap.errors import InputError
 
 MAX_GRID = 16
-REVISION_DIGITS = 16
 
-_Channels = tuple[float, float, float]
+# Scaled images and the weights' path -> [batch, width], and [batch, side, side, width] or None.
+Network = Callable[[Any, Any], tuple[Any, Any]]
+
 _IMAGENET_MEAN = (123.675, 116.28, 103.53)
 _IMAGENET_STD = (58.395, 57.12, 57.375)
 _MID_GRAY = (127.5, 127.5, 127.5)
@@ -15,53 +22,50 @@ _KERAS_APPLICATIONS = "https://storage.googleapis.com/tensorflow/keras-applicati
 
 
 @dataclass(frozen=True)
-class Checkpoint:
-    """A published weights file: in a Hugging Face repository at a commit, or under a URL."""
-
-    origin: str
-    commit: str | None
-    checksum: str
-    algorithm: str = "sha256"
-    file: str = "model.safetensors"
-
-    @property
-    def url(self) -> str:
-        if self.commit is None:
-            return f"{self.origin}/{self.file}"
-        return f"https://huggingface.co/{self.origin}/resolve/{self.commit}/{self.file}"
-
-
-@dataclass(frozen=True)
 class Preset:
     """A frozen encoder. Its network is given (pixels - mean) / std, with pixels in 0..255.
 
-    `normalization` is what suits its features: "standard" (by training-split mean and deviation)
-    or "unit" (length one, which leaves a CNN's rarely active channels weak).
-    `grid` is the finest that it gets by default: no more than a side of its feature map.
+    Attributes:
+        checkpoint: where its weights are. With none, the network gets --encoder-weights or None.
+        normalization: what suits its features: "standard" (by training-split mean and deviation)
+            or "unit" (length one, which leaves a CNN's rarely active channels weak).
+        grid: the finest that it gets by default. It is cut to `side`.
+        side: that of its feature map, or 0 if it has none. Left out, it is `grid`.
+        network: the function, or its `module:name`, which is imported only when it is built.
     """
 
     width: int
-    checkpoint: Checkpoint | None
-    size: int = 224
-    mean: _Channels = _IMAGENET_MEAN
-    std: _Channels = _IMAGENET_STD
+    checkpoint: Checkpoint | Snapshot | None = None
+    size: int = DEFAULT_SIZE
+    mean: Channels = _IMAGENET_MEAN
+    std: Channels = _IMAGENET_STD
     normalization: str = "standard"
     grid: int = 7
+    side: int = -1
+    network: Network | str | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "side", self.grid if self.side < 0 else self.side)
+        object.__setattr__(self, "grid", min(self.grid, self.side))
 
     @property
     def revision(self) -> str:
-        """Identifies the published weights: the start of their file's checksum."""
-        return self.checkpoint.checksum[:REVISION_DIGITS] if self.checkpoint else "weightless"
+        """Identifies its checkpoint's weights."""
+        return self.checkpoint.revision() if self.checkpoint else "weightless"
 
     def shape(self, grid: int = 0) -> tuple[int, ...]:
         """One image's features: [width], or with a grid [1 + grid * grid, width]."""
         if not 0 <= grid <= MAX_GRID:
             raise InputError(f"The grid must be 0 (none) to {MAX_GRID} cells a side, not {grid}.")
+        if grid and not self.side:
+            raise InputError("This encoder has no feature map, so it has no grid. Give --grid 0.")
         return (1 + grid * grid, self.width) if grid else (self.width,)
 
 
-PRESETS = {
+_BUILT_IN = {
     "dinov2-small": Preset(
+        network="kerascap.encoders.vit:dinov2",
+        side=16,
         width=384,
         grid=8,
         checkpoint=Checkpoint(
@@ -71,6 +75,8 @@ PRESETS = {
         ),
     ),
     "siglip": Preset(
+        network="kerascap.encoders.vit:siglip",
+        side=14,
         width=768,
         checkpoint=Checkpoint(
             "google/siglip-base-patch16-224",
@@ -81,6 +87,7 @@ PRESETS = {
         std=_MID_GRAY,
     ),
     "resnet18": Preset(
+        network="kerascap.encoders.backbones:resnet",
         width=512,
         normalization="unit",
         checkpoint=Checkpoint(
@@ -90,6 +97,7 @@ PRESETS = {
         ),
     ),
     "resnet50": Preset(
+        network="kerascap.encoders.backbones:resnet",
         width=2048,
         normalization="unit",
         checkpoint=Checkpoint(
@@ -99,6 +107,8 @@ PRESETS = {
         ),
     ),
     "vgg16": Preset(
+        network="kerascap.encoders.applications:vgg16",
+        side=14,
         width=4096,
         grid=4,
         normalization="unit",
@@ -113,6 +123,7 @@ PRESETS = {
         std=(1.0, 1.0, 1.0),
     ),
     "mobilenetv3": Preset(
+        network="kerascap.encoders.applications:mobilenetv3",
         width=960,
         checkpoint=Checkpoint(
             f"{_KERAS_APPLICATIONS}/mobilenet_v3",
@@ -124,11 +135,13 @@ PRESETS = {
         mean=_MID_GRAY,
         std=_MID_GRAY,
     ),
-    "pixels": Preset(width=768, checkpoint=None, size=64, mean=_MID_GRAY, std=_MID_GRAY, grid=4),
+    "pixels": Preset(
+        network="kerascap.encoders.pixels:pixels",
+        width=768,
+        size=64,
+        mean=_MID_GRAY,
+        std=_MID_GRAY,
+        grid=4,
+    ),
 }
-
-
-def find_preset(name: str) -> Preset:
-    if name not in PRESETS:
-        raise InputError(f"There is no encoder {name!r}. Choose one of: {', '.join(PRESETS)}.")
-    return PRESETS[name]
+PRESETS: Registry[Preset] = Registry("encoder", _BUILT_IN)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from keras import ops
 
-from kerascap.encoders.tensors import Tensors, convolution, dense
+from kerascap.encoders.torch_layers import Tensors, convolution, dense
 
 _DEPTH = 12
 _HEAD_WIDTH = 64
@@ -24,7 +24,7 @@ def dinov2(images: Any, file: Path) -> tuple[Any, Any]:
     x = _patches(images, *tensors.affine("embeddings.patch_embeddings.projection"))
     table = tensors["embeddings.position_embeddings"][0]
     first = tensors["embeddings.cls_token"][0] + table[:1]
-    positions = np.concatenate([first, _resized(table[1:], math.isqrt(x.shape[1]))])
+    positions = np.concatenate([first, resized(table[1:], math.isqrt(x.shape[1]))])
     x = ops.pad(x, [(0, 0), (1, 0), (0, 0)]) + positions
 
     def scaled_dense(y: Any, name: str, scale: str) -> Any:
@@ -109,7 +109,7 @@ def _attend(query: Any, key: Any, value: Any) -> Any:
     return ops.reshape(mixed, (-1, *query.shape[1:]))
 
 
-def _resized(table: np.ndarray, side: int) -> np.ndarray:
+def resized(table: np.ndarray, side: int) -> np.ndarray:
     """A square table of positions [old * old, width] -> [side * side, width].
 
     This is PyTorch's bicubic filter (a = -0.75, edges repeated), as Hugging Face applies it.

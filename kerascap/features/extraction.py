@@ -1,5 +1,7 @@
 """Image files in, features out: each image is encoded once and then read from the cache."""
 
+import hashlib
+import re
 import shutil
 import time
 from collections.abc import Generator, Iterator, Sequence
@@ -7,7 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from filelock import FileLock, Timeout
@@ -17,6 +19,8 @@ from kerascap._support.console import duration, progress, say
 from kerascap._support.storage import cache_folder
 from kerascap.data.digests import file_digest, image_digests
 from kerascap.data.images import load_image
+from kerascap.encoders.lookup import is_ours
+from kerascap.encoders.snapshots import Snapshot
 from kerascap.errors import InputError
 from kerascap.features.cache import Cache
 from kerascap.features.table import Features
@@ -32,7 +36,7 @@ _LOADERS = 4  # few, as each may hold a decoded phone photo
 
 def extract_features(
     paths: Sequence[str | Path],
-    encoder: str,
+    encoder: Any,
     weights: Path | None = None,
     grid: int = 0,
     shard: tuple[int, int] = (0, 1),
@@ -46,9 +50,9 @@ def extract_features(
     index, count = shard
     if not 0 <= index < count:
         raise ValueError(f"shard must be (index, count) with 0 <= index < count, not {shard}")
-    shape = encoders.find_preset(encoder).shape(grid)
-    name = f"{encoder}-{encoders.encoder_revision(encoder, weights)}-grid{grid}-v{_VERSION}"
-    folder = cache_folder() / "features" / name
+    encoder = encoders.encoder_name(encoder)
+    shape = encoders.find_preset(encoder, weights).shape(grid)
+    folder = cache_folder() / "features" / _folder_name(encoder, weights, grid)
     with _cache_errors():
         keys = _digests(paths)
         cache = Cache(folder, shape)
@@ -61,6 +65,27 @@ def extract_features(
                 # A second run on the same images starts from the far end, to meet the first.
                 fill(cache, model, {key: files[key] for key in missing[:: 1 if alone else -1]})
         return Features(cache.table(), cache.positions(keys))
+
+
+def _folder_name(encoder: str, weights: Path | None, grid: int) -> str:
+    """One name for each set of features, which every file system takes."""
+    preset = encoders.find_preset(encoder, weights)
+    if isinstance(preset.checkpoint, Snapshot):  # the revision says all, wherever the folder is
+        label = "backbone"
+    else:
+        label = re.sub(r"[^\w-]+", "_", encoder, flags=re.ASCII)[-60:]
+    if is_ours(preset):
+        revision = encoders.encoder_revision(encoder, weights)
+    else:  # a user's code can change while its weights do not, so it is known by what it gives too
+        model = encoders.load_encoder(encoder, weights, grid)
+        given = hashlib.sha256(model.encode(trial_images(1, model.size)).tobytes())
+        revision = f"{model.revision}-{given.hexdigest()[:8]}"
+    return f"{label}-{revision}-grid{grid}-v{_VERSION}"
+
+
+def trial_images(count: int, size: int) -> np.ndarray:
+    """The same noise every time: uint8 [count, size, size, 3]."""
+    return np.random.default_rng(0).integers(0, 256, (count, size, size, 3), np.uint8)
 
 
 def _digests(paths: Sequence[str | Path]) -> list[bytes]:

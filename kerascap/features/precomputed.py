@@ -16,7 +16,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from kerascap._support.storage import cache_folder
-from kerascap.encoders.presets import find_preset
+from kerascap.encoders import find_preset
 from kerascap.errors import InputError
 from kerascap.features.table import Features
 

@@ -1,11 +1,13 @@
+from itertools import pairwise
+
 import keras
 import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
-from kerascap.encoders import PRESETS, encoder_revision, load_encoder
-from kerascap.encoders.encoder import NETWORKS, _pooled
-from kerascap.encoders.vit import _resized
+from kerascap.encoders import encoder_revision, load_encoder
+from kerascap.encoders.encoder import _pooled
+from kerascap.encoders.vit import resized
 from kerascap.errors import InputError
 
 
@@ -13,26 +15,22 @@ def noise(images, size):
     return np.random.default_rng(0).integers(0, 256, (images, size, size, 3), "uint8")
 
 
-def write_resnet(folder, width=512, gain=1.0):
+def write_resnet(folder, gain=1.0, widths=(64, 128, 256, 512)):
     """The smallest checkpoint in timm's layout: one block a stage."""
     random, tensors = np.random.default_rng(0), {}
 
     def add(convolution, norm, out, into, side):
         weight = random.normal(size=(out, into, side, side)) / side / into**0.5
-        tensors[f"{convolution}.weight"] = gain * weight
+        tensors[f"{convolution}.weight"] = np.float32(gain * weight)
         for part in ("weight", "bias", "running_mean", "running_var"):
-            tensors[f"{norm}.{part}"] = random.uniform(0.5, 1, out)
+            tensors[f"{norm}.{part}"] = np.float32(random.uniform(0.5, 1, out))
 
-    add("conv1", "bn1", 4, 3, 7)
-    for stage, out in enumerate((4, 4, 4, width), start=1):
-        add(f"layer{stage}.0.conv1", f"layer{stage}.0.bn1", 4, 4, 3)
-        add(f"layer{stage}.0.conv2", f"layer{stage}.0.bn2", out, 4, 3)
-        add(f"layer{stage}.0.downsample.0", f"layer{stage}.0.downsample.1", out, 4, 1)
+    add("conv1", "bn1", 64, 3, 7)
+    for stage, (into, out) in enumerate(pairwise((64, *widths)), start=1):
+        add(f"layer{stage}.0.conv1", f"layer{stage}.0.bn1", out, into, 3)
+        add(f"layer{stage}.0.conv2", f"layer{stage}.0.bn2", out, out, 3)
+        add(f"layer{stage}.0.downsample.0", f"layer{stage}.0.downsample.1", out, into, 1)
     save_file(tensors, folder / "model.safetensors")
-
-
-def test_every_preset_has_a_network():
-    assert NETWORKS.keys() == PRESETS.keys()
 
 
 def test_pixels_keeps_colour_and_position():
@@ -53,7 +51,7 @@ def test_a_cell_is_the_mean_over_its_area():
 def test_positions_are_resized_by_pytorchs_bicubic_filter():
     # Half way between samples, the filter with a = -0.75 has the taps (-3, 19, 19, -3) / 32.
     taps = np.array([[16, 19, -3, 0], [0, -3, 19, 16]]) / 32
-    np.testing.assert_allclose(_resized(np.eye(16), 2), np.kron(taps, taps), atol=1e-7)
+    np.testing.assert_allclose(resized(np.eye(16), 2), np.kron(taps, taps), atol=1e-7)
 
 
 @pytest.mark.parametrize("images", [noise(1, 64) / 255, noise(1, 32), noise(1, 64)[0]])
@@ -95,7 +93,7 @@ def test_the_users_keras_settings_do_not_change_features(tmp_path):
 
 
 def test_wrong_weights_are_refused(tmp_path):
-    write_resnet(tmp_path, width=8)
+    write_resnet(tmp_path, widths=(8, 8, 8, 8))
     for name in ("resnet18", "dinov2-small", "siglip"):
         with pytest.raises(InputError, match=f"model.safetensors: not the weights of {name}"):
             load_encoder(name, tmp_path)

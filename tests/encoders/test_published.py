@@ -1,30 +1,32 @@
 """The published weights, which are downloaded, against other implementations."""
 
-import keras
+import shutil
+
+import huggingface_hub
 import numpy as np
 import pytest
 from tensorflow.python.eager.context import collect_graphs
 
 from kerascap.data.images import load_image
 from kerascap.encoders import PRESETS, encoder_revision, load_encoder
-from kerascap.encoders.weights import weights_file
+from kerascap.encoders.lookup import weights_file
 from kerascap.features import extract_features, read_features
+
+# Of the hand-written ResNets of release 0.1.0 on `pattern`: the largest value of four vectors.
+RELEASED = {
+    "resnet18": [2.1685, 5.6546, 5.1518, 4.2652],
+    "resnet50": [2.4077, 3.3857, 6.5386, 5.1332],
+}
+
+
+def pattern(size):
+    y, x = np.mgrid[:size, :size]
+    return np.stack([x // 2, y // 2, x * y % 256], axis=-1).astype("uint8")[None]
 
 
 @pytest.fixture
 def photo(real_data):
     return min((real_data / "flickr8k" / "Flicker8k_Dataset").glob("*.jpg"))
-
-
-def keras_hub_output(name, images, **options):
-    import keras_hub
-
-    origin = PRESETS[name].checkpoint.origin
-    backbone = keras_hub.models.Backbone.from_preset(f"hf://{origin}", **options)
-    scaled = (images / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
-    return backbone(
-        keras.tree.map_structure(lambda _: np.float32([scaled]), backbone.input)
-    ).numpy()
 
 
 def test_siglip_reproduces_precomputed_rows(real_data, photo):
@@ -41,17 +43,27 @@ def test_siglips_passes_share_no_temporary_variable(real_data):
     assert "Softmax" in used and not used & {"AddN", "TemporaryVariable"}
 
 
-def test_resnet18_equals_keras_hubs(photo):
-    image, folder = load_image(photo, 224), weights_file("resnet18").parent
-    encoder = load_encoder("resnet18", folder, grid=7)
-    assert encoder.revision == encoder_revision("resnet18")
-    cells = keras_hub_output("resnet18", image)
-    np.testing.assert_allclose(encoder(image[None])[0, 1:], cells.reshape(49, -1), atol=1e-3)
+@pytest.mark.parametrize("name", ["resnet18", "resnet50"])
+def test_a_resnet_keeps_its_released_features_by_every_route(name, real_data, tmp_path):
+    shutil.copy(weights_file(name), tmp_path / "renamed.safetensors")
+    encoder = load_encoder(name, tmp_path, grid=7)
+    assert encoder.revision == encoder_revision(name)
+    features = encoder(pattern(224))[0].numpy()
+    np.testing.assert_allclose(features.max(1)[[0, 1, 25, 49]], RELEASED[name], atol=1e-3)
+    if name == "resnet18":
+        by_repository = load_encoder(f"hf://{PRESETS[name].checkpoint.origin}", grid=7)
+        np.testing.assert_allclose(by_repository(pattern(224))[0], features, atol=1e-3)
 
 
-def test_dinov2_is_keras_hubs_class_token_after_the_final_norm(photo):
-    image, encoder = load_image(photo, 224), load_encoder("dinov2-small")
-    tokens = keras_hub_output("dinov2-small", image, image_shape=(224, 224, 3))
-    # keras-hub resizes the position table with TensorFlow's bicubic filter, not PyTorch's.
-    np.testing.assert_allclose(encoder(image[None]), tokens[:, 0], atol=0.15)
+def test_a_repository_that_is_cached_needs_no_network(real_data, monkeypatch):
+    name = "hf://timm/resnet18.a1_in1k"
+    revision = encoder_revision(name)
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", None)
+    assert encoder_revision(name) == revision == encoder_revision(weights_file(name))
+
+
+def test_dinov2_equals_keras_hubs(photo):
+    image, encoder = load_image(photo, 224)[None], load_encoder("dinov2-small", grid=16)
+    by_repository = load_encoder("hf://facebook/dinov2-small", grid=16)
+    np.testing.assert_allclose(encoder(image), by_repository(image), atol=2e-3)
     assert encoder.count_params() < 22e6

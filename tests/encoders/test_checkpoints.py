@@ -10,7 +10,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 from kerascap.encoders import PRESETS, encoder_revision
-from kerascap.encoders.weights import weights_file
+from kerascap.encoders.lookup import weights_file
 from kerascap.errors import InputError
 
 
@@ -40,7 +40,7 @@ def test_a_wrong_name_or_folder_gets_the_way_out(tmp_path):
 
 
 def test_offline_the_message_names_the_file_to_fetch(tmp_path):
-    code = "from kerascap.encoders.weights import weights_file; weights_file('resnet18')"
+    code = "from kerascap.encoders.lookup import weights_file; weights_file('resnet18')"
     environment = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path)}
     result = subprocess.run(
         [sys.executable, "-c", code], env=environment, capture_output=True, text=True, check=False

@@ -13,10 +13,7 @@ class Tensors:
 
     def __init__(self, file: Path) -> None:
         self._file = safe_open(file, framework="np")
-        self._names = set(self._file.keys())
-
-    def __contains__(self, name: str) -> bool:
-        return name in self._names
+        self.names = set(self._file.keys())
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self._file.get_tensor(name).astype(np.float32)

@@ -1,0 +1,166 @@
+"""From what a user calls an encoder to its Preset, its weights and their revision.
+
+An encoder is a built-in name, hf://OWNER/MODEL, a folder, module:Name, or an object.
+"""
+
+import hashlib
+import json
+import sys
+from contextlib import suppress
+from functools import cache
+from itertools import count
+from pathlib import Path, PurePosixPath, PureWindowsPath
+from typing import Any
+
+from kerascap._support.paths import user_path
+from kerascap._support.registry import import_path, is_import_path
+from kerascap._support.storage import cache_folder, write_text
+from kerascap.encoders.checkpoints import first_line
+from kerascap.encoders.preprocessing import read_preprocessing
+from kerascap.encoders.presets import PRESETS, Preset
+from kerascap.encoders.snapshots import CONFIG, HUB_NAME, Snapshot
+from kerascap.errors import InputError
+
+# A model with none of these settings reads no images. It is refused before it is fetched or built.
+_IMAGE_SETTINGS = {
+    *("image_shape", "input_shape", "vision_encoder", "image_encoder", "backbone"),  # keras-hub
+    *("image_size", "num_channels", "vision_config"),  # transformers
+    "architecture",  # timm
+}
+_UNNAMED: dict[str, Any] = {}  # objects that no import finds
+
+
+def encoder_name(part: Any) -> str:
+    """The string to store for an encoder, by which `find_preset` finds it again."""
+    if isinstance(part, Path) or (isinstance(part, str) and _is_folder(part)):
+        return str(user_path(part).resolve())
+    if isinstance(part, str):
+        return part
+    built_in = (name for name, preset in PRESETS.items() if preset is part)
+    return next(built_in, None) or _global_name(part) or _private_name(part)
+
+
+def check_encoder(name: str) -> None:
+    """Refuse a string that has none of the forms. Nothing is imported or fetched."""
+    # A stored folder may have moved, even to another system: --encoder-weights then stands in.
+    stored = PurePosixPath(name).is_absolute() or PureWindowsPath(name).is_absolute()
+    if not (_is_code(name) or HUB_NAME.fullmatch(name) or stored or _is_folder(name)):
+        raise InputError(
+            f"There is no encoder {name!r}. Choose one of: {', '.join(PRESETS)}; "
+            "or give hf://OWNER/MODEL, a folder that exists, or module:Name."
+        )
+
+
+def find_preset(name: Any, weights: Path | None = None) -> Preset:
+    """The encoder's sizes and network. The folder `weights` stands in for a repository or folder.
+
+    TensorFlow is needed only for a user's own code, and the first time that a backbone is seen.
+    """
+    name, weights = encoder_name(name), Path(weights) if weights else None
+    check_encoder(name)
+    if not _is_code(name):
+        snapshot = Snapshot.open(name, weights)
+        return _snapshot_preset(snapshot, snapshot.settings)
+    part = _UNNAMED[name] if name in _UNNAMED else PRESETS.find(name)
+    if not isinstance(part, Preset):
+        from kerascap.encoders.networks import model_preset
+
+        return model_preset(name, part)
+    return part
+
+
+def weights_file(name: str, weights: Path | None = None) -> Path | None:
+    """What the encoder's network is given: its weights in `weights`, or else the published ones."""
+    checkpoint = find_preset(name, weights).checkpoint
+    return checkpoint.locate(name, weights) if checkpoint else weights
+
+
+def encoder_revision(name: Any, weights: Path | None = None) -> str:
+    """Identifies the weights that load_encoder would use.
+
+    A built-in encoder needs neither TensorFlow nor the network for it. A repository is fetched
+    once, and a user's network without a checkpoint is built.
+    """
+    preset = find_preset(name, weights)
+    if preset.checkpoint:
+        return preset.checkpoint.revision(Path(weights) if weights else None)
+    if is_ours(preset):
+        return preset.revision
+    from kerascap.encoders.encoder import load_encoder
+
+    return load_encoder(name, weights).revision
+
+
+def is_ours(preset: Preset) -> bool:
+    """Whether its network is kerascap's, which changes only with a release."""
+    return isinstance(preset.network, str) and preset.network.startswith("kerascap.")
+
+
+def _is_code(name: str) -> bool:
+    return name in PRESETS or name in _UNNAMED or is_import_path(name)
+
+
+def _is_folder(name: str) -> bool:
+    with suppress(OSError, RuntimeError):  # too long for a path, or ~nobody
+        return bool(name) and not _is_code(name) and Path(name).expanduser().is_dir()
+    return False
+
+
+def _global_name(part: Any) -> str | None:
+    """module:Name, if it is a module's global. A module is listed after those that it imports."""
+    modules = sorted(sys.modules.items(), key=lambda item: item[0].endswith("_main__"))
+    for module_name, module in modules:
+        for name, value in list(getattr(module, "__dict__", {}).items()):
+            # Notebooks keep results under names such as _ and _7.
+            if value is part and name.strip("_0123456789"):
+                path = f"{module_name}:{name}"
+                if is_import_path(path):
+                    return path
+    return None
+
+
+def _private_name(part: Any) -> str:
+    path = import_path(part)
+    names = (f"{path} <{n}>" if n > 1 else path for n in count(1))
+    return next(name for name in names if _UNNAMED.setdefault(name, part) is part)
+
+
+@cache
+def _snapshot_preset(snapshot: Snapshot, settings: bytes) -> Preset:
+    config = snapshot.read(CONFIG)
+    if not config:
+        raise InputError(
+            f"{snapshot.origin}: holds no {CONFIG}. An encoder's folder is a keras-hub preset, or "
+            "a copy of a Hugging Face repository."
+        )
+    try:
+        if not _IMAGE_SETTINGS & {*config, *config.get("config", ())}:
+            kind = config.get("model_type") or config.get("class_name") or "unknown"
+            raise InputError(
+                f"{snapshot.origin}: not an image model (its {CONFIG} says {kind}). "
+                "Choose an image backbone, such as hf://timm/resnet18.a1_in1k."
+            )
+        size, mean, std = read_preprocessing(snapshot)
+    except InputError:
+        raise
+    except (LookupError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{snapshot.origin}: its settings give no image size, mean and deviation "
+            f"({type(error).__name__}: {first_line(error)}). Use the files as they are published."
+        ) from error
+    network = "kerascap.encoders.backbones:backbone"
+    fields = _remembered_sizes(snapshot, settings, size)
+    return Preset(checkpoint=snapshot, mean=mean, std=std, network=network, **fields)
+
+
+def _remembered_sizes(snapshot: Snapshot, settings: bytes, size: int) -> dict[str, Any]:
+    """Measuring builds the network, so the result is kept for later runs."""
+    record = cache_folder() / "backbones" / f"{hashlib.sha256(settings).hexdigest()[:32]}-v1.json"
+    with suppress(OSError, ValueError):
+        return json.loads(record.read_bytes())
+    from kerascap.encoders.networks import measure_backbone
+
+    fields = measure_backbone(snapshot, size)
+    with suppress(OSError):
+        write_text(record, json.dumps(fields))
+    return fields
