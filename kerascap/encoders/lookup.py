@@ -7,6 +7,7 @@ import hashlib
 import json
 import sys
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from itertools import count
 from pathlib import Path, PurePosixPath, PureWindowsPath
@@ -17,7 +18,7 @@ from kerascap._support.registry import import_path, is_import_path
 from kerascap._support.storage import cache_folder, write_text
 from kerascap.encoders.checkpoints import first_line
 from kerascap.encoders.preprocessing import read_preprocessing
-from kerascap.encoders.presets import PRESETS, Preset
+from kerascap.encoders.presets import MAX_GRID, PRESETS, Preset
 from kerascap.encoders.snapshots import CONFIG, HUB_NAME, Snapshot
 from kerascap.errors import InputError
 
@@ -27,6 +28,8 @@ _IMAGE_SETTINGS = {
     *("image_size", "num_channels", "vision_config"),  # transformers
     "architecture",  # timm
 }
+_SMOLVLM_TYPES = ("idefics3", "smolvlm")
+_TOKENIZER = "tokenizer.json"
 _UNNAMED: dict[str, Any] = {}  # objects that no import finds
 
 
@@ -66,13 +69,32 @@ def find_preset(name: Any, weights: Path | None = None) -> Preset:
         from kerascap.encoders.networks import model_preset
 
         return model_preset(name, part)
+    if weights and part is PRESETS.get("smolvlm"):  # the folder may hold a sibling of other sizes
+        return replace(part, **_smolvlm_sizes(Snapshot.open(name, weights)))
     return part
 
 
 def weights_file(name: str, weights: Path | None = None) -> Path | None:
     """What the encoder's network is given: its weights in `weights`, or else the published ones."""
+    weights = Path(weights) if weights else None
     checkpoint = find_preset(name, weights).checkpoint
     return checkpoint.locate(name, weights) if checkpoint else weights
+
+
+def smolvlm_folder(name: str = "smolvlm", weights: Path | None = None) -> Path:
+    """The folder with a SmolVLM's config.json, tokenizer.json and weights, for its decoder.
+
+    The arguments are its encoder's. It is downloaded if need be.
+    """
+    if find_preset(name, weights).network != PRESETS["smolvlm"].network:
+        raise InputError(f"The encoder {name} is not a SmolVLM. Give --encoder smolvlm.")
+    path = Path(weights_file(name, weights) or "")
+    folder = path if path.is_dir() else path.parent
+    for pattern in (_TOKENIZER, "model*.safetensors"):
+        if not any(folder.glob(pattern)):
+            file = pattern.replace("*", "")
+            raise InputError(f"{folder}: holds no {file}. Add the one from the model's repository.")
+    return folder
 
 
 def encoder_revision(name: Any, weights: Path | None = None) -> str:
@@ -133,6 +155,9 @@ def _snapshot_preset(snapshot: Snapshot, settings: bytes) -> Preset:
             f"{snapshot.origin}: holds no {CONFIG}. An encoder's folder is a keras-hub preset, or "
             "a copy of a Hugging Face repository."
         )
+    if config.get("model_type") in _SMOLVLM_TYPES:
+        whole = replace(snapshot, beside=(_TOKENIZER,))
+        return replace(PRESETS["smolvlm"], checkpoint=whole, **_smolvlm_sizes(snapshot))
     try:
         if not _IMAGE_SETTINGS & {*config, *config.get("config", ())}:
             kind = config.get("model_type") or config.get("class_name") or "unknown"
@@ -151,6 +176,19 @@ def _snapshot_preset(snapshot: Snapshot, settings: bytes) -> Preset:
     network = "kerascap.encoders.backbones:backbone"
     fields = _remembered_sizes(snapshot, settings, size)
     return Preset(checkpoint=snapshot, mean=mean, std=std, network=network, **fields)
+
+
+def _smolvlm_sizes(snapshot: Snapshot) -> dict[str, Any]:
+    config = snapshot.read(CONFIG)
+    try:
+        size, patch = (config["vision_config"][key] for key in ("image_size", "patch_size"))
+        side, width = size // patch // config["scale_factor"], config["text_config"]["hidden_size"]
+    except (KeyError, TypeError) as error:
+        raise InputError(
+            f"{snapshot.origin}: holds no {CONFIG} of a SmolVLM. It needs the {CONFIG}, "
+            f"{_TOKENIZER} and model.safetensors of the model's repository."
+        ) from error
+    return {"size": size, "width": width, "side": side, "grid": min(side, MAX_GRID)}
 
 
 def _remembered_sizes(snapshot: Snapshot, settings: bytes, size: int) -> dict[str, Any]:

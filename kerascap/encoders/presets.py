@@ -86,6 +86,21 @@ _BUILT_IN = {
         mean=_MID_GRAY,
         std=_MID_GRAY,
     ),
+    "smolvlm": Preset(
+        network="kerascap.encoders.smolvlm:smolvlm",
+        width=576,
+        size=512,
+        grid=8,
+        checkpoint=Checkpoint(
+            "HuggingFaceTB/SmolVLM-256M-Instruct",
+            commit="d039ab0d4b9311b617e8ffec1d06c8464364aeb3",
+            checksum="74dea5904032e5ae99a2e0eef5179e6ac0f1dedc3ab0c7c2a5d4d387c843203e",
+            beside=("config.json", "tokenizer.json"),
+            megabytes=517,
+        ),
+        mean=_MID_GRAY,
+        std=_MID_GRAY,
+    ),
     "resnet18": Preset(
         network="kerascap.encoders.backbones:resnet",
         width=512,

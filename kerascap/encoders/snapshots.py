@@ -26,12 +26,13 @@ _TORCH_WEIGHTS = ("model.safetensors", "model.safetensors.index.json", "model-*.
 class Snapshot:
     """It answers as a Checkpoint does. Weights from a `repository` are fetched when first needed.
 
-    `origin` is what the user called it.
+    `origin` is what the user called it, and `beside` names other files to fetch with the weights.
     """
 
     origin: str
     folder: Path
     repository: str | None = None
+    beside: tuple[str, ...] = ()
 
     @classmethod
     def open(cls, name: str, weights: Path | None = None) -> Self:
@@ -65,16 +66,16 @@ class Snapshot:
 
     def revision(self, weights: Path | None = None) -> str:
         """A checksum of its weights and settings, wherever they are kept."""
-        files = self._weights_files(self.locate(self.origin))
-        checksums = "".join(map(checksum_of, files)).encode()
+        self.locate(self.origin)
+        checksums = "".join(map(checksum_of, self._weights_files())).encode()
         return hashlib.sha256(self.settings + checksums).hexdigest()[:REVISION_DIGITS]
 
     def locate(self, name: str, weights: Path | None = None) -> Path:
         """Its folder, with the weights in it."""
         if self.repository:  # the client names a snapshot's folder after its commit
-            patterns = list(self._patterns)
-            _fetch(name, self.repository, self.folder.name, patterns, self._weights_files)
-        if not self._weights_files(self.folder):
+            patterns = [*self._patterns, *self.beside]
+            _fetch(name, self.repository, self.folder.name, patterns, lambda _: self._is_whole())
+        if not self._weights_files():
             raise InputError(
                 f"{self.origin}: holds no {self._patterns[0]}, nor all of its shards. "
                 "Weights in other formats are not read."
@@ -85,13 +86,16 @@ class Snapshot:
     def _patterns(self) -> tuple[str, str, str]:
         return _KERAS_WEIGHTS if "registered_name" in self.read(CONFIG) else _TORCH_WEIGHTS
 
-    def _weights_files(self, folder: Path) -> list[Path]:
+    def _is_whole(self) -> bool:
+        return bool(self._weights_files()) and all((self.folder / f).is_file() for f in self.beside)
+
+    def _weights_files(self) -> list[Path]:
         """None, unless all are there."""
         single, index, _ = self._patterns
         names = set()
         for shards in self.read(index).get("weight_map", {"": single}).values():
             names |= {shards} if isinstance(shards, str) else set(shards)
-        files = [folder / name for name in sorted(names)]
+        files = [self.folder / name for name in sorted(names)]
         return files if all(file.is_file() for file in files) else []
 
 
@@ -107,7 +111,7 @@ def _fetch(
     repository: str,
     revision: str | None,
     patterns: list[str],
-    is_complete: Callable[[Path], object],
+    is_complete: Callable[[Path], bool],
 ) -> Path:
     """The snapshot's folder in Hugging Face's cache. A complete one needs no network."""
     import huggingface_hub as hub

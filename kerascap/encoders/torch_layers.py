@@ -9,14 +9,18 @@ from safetensors import safe_open
 
 
 class Tensors:
-    """A .safetensors file, read one tensor at a time."""
+    """A .safetensors file, or a folder of its shards, read one tensor at a time as float32."""
 
-    def __init__(self, file: Path) -> None:
-        self._file = safe_open(file, framework="np")
-        self.names = set(self._file.keys())
+    def __init__(self, path: Path) -> None:
+        paths = sorted(path.glob("model*.safetensors")) if path.is_dir() else [path]
+        files = [safe_open(file, framework="np") for file in paths]
+        self._files = {name: file for file in files for name in file.keys()}  # noqa: SIM118
+        self.names = self._files.keys()
 
     def __getitem__(self, name: str) -> np.ndarray:
-        return self._file.get_tensor(name).astype(np.float32)
+        if name not in self.names:
+            raise ValueError(f"it has no tensor {name}")
+        return self._files[name].get_tensor(name).astype(np.float32)
 
     def affine(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         return self[f"{name}.weight"], self[f"{name}.bias"]

@@ -5,6 +5,7 @@ builtins and can quantise. What depends on the weights alone is worked out once,
 """
 
 import math
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,8 @@ from keras import ops
 
 from kerascap.encoders.torch_layers import Tensors, convolution, dense
 
-_DEPTH = 12
-_HEAD_WIDTH = 64
+_DINOV2_DEPTH, _DINOV2_HEADS = 12, 6
+_SIGLIP_HEADS = 12
 _EPSILON = 1e-6
 
 
@@ -30,44 +31,55 @@ def dinov2(images: Any, file: Path) -> tuple[Any, Any]:
     def scaled_dense(y: Any, name: str, scale: str) -> Any:
         return dense(y, *tensors.affine(name)) * tensors[f"{scale}.lambda1"]
 
-    for layer in (f"encoder.layer.{n}" for n in range(_DEPTH)):
+    for layer in (f"encoder.layer.{n}" for n in range(_DINOV2_DEPTH)):
         y = _norm(x, tensors, f"{layer}.norm1")
         names = (f"{layer}.attention.attention.{part}" for part in ("query", "key", "value"))
-        y = _self_attention(y, *map(tensors.affine, names))
+        y = _self_attention(y, _DINOV2_HEADS, *map(tensors.affine, names))
         x = x + scaled_dense(y, f"{layer}.attention.output.dense", f"{layer}.layer_scale1")
         y = dense(_norm(x, tensors, f"{layer}.norm2"), *tensors.affine(f"{layer}.mlp.fc1"))
         y = ops.gelu(y, approximate=False)
         x = x + scaled_dense(y, f"{layer}.mlp.fc2", f"{layer}.layer_scale2")
     x = _norm(x, tensors, "layernorm")
-    return x[:, 0], _as_map(x[:, 1:])
+    return x[:, 0], as_map(x[:, 1:])
 
 
 def siglip(images: Any, file: Path) -> tuple[Any, Any]:
     """The attention-pooled vector [batch, 768] and the patches [batch, 14, 14, 768] it pools."""
     tensors = Tensors(file)
-    x = _patches(images, *tensors.affine("vision_model.embeddings.patch_embedding"))
-    x = x + tensors["vision_model.embeddings.position_embedding.weight"]
-
-    def mlp(y: Any, name: str) -> Any:
-        y = ops.gelu(dense(y, *tensors.affine(f"{name}.mlp.fc1")), approximate=True)
-        return dense(y, *tensors.affine(f"{name}.mlp.fc2"))
-
-    for layer in (f"vision_model.encoder.layers.{n}" for n in range(_DEPTH)):
-        y = _norm(x, tensors, f"{layer}.layer_norm1")
-        y = _self_attention(y, *(tensors.affine(f"{layer}.self_attn.{p}_proj") for p in "qkv"))
-        x = x + dense(y, *tensors.affine(f"{layer}.self_attn.out_proj"))
-        x = x + mlp(_norm(x, tensors, f"{layer}.layer_norm2"), layer)
-    x = _norm(x, tensors, "vision_model.post_layernorm")
-
+    x = siglip_tower(images, tensors, "vision_model", _SIGLIP_HEADS, _EPSILON)
     head = "vision_model.head"
     weights = np.split(tensors[f"{head}.attention.in_proj_weight"], 3)
     biases = np.split(tensors[f"{head}.attention.in_proj_bias"], 3)
-    probe = (tensors[f"{head}.probe"] @ weights[0].T + biases[0]) / math.sqrt(_HEAD_WIDTH)
+    probe = (tensors[f"{head}.probe"] @ weights[0].T + biases[0]) / math.sqrt(
+        x.shape[2] // _SIGLIP_HEADS
+    )
     query = ops.zeros_like(x[:, :1]) + probe  # the same for every image of the batch
-    y = _attend(query, dense(x, weights[1], biases[1]), dense(x, weights[2], biases[2]))
+    y = _attend(
+        query, dense(x, weights[1], biases[1]), dense(x, weights[2], biases[2]), _SIGLIP_HEADS
+    )
     y = dense(y, *tensors.affine(f"{head}.attention.out_proj"))
-    y = y + mlp(_norm(y, tensors, f"{head}.layernorm"), head)
-    return y[:, 0], _as_map(x)
+    y = y + _mlp(_norm(y, tensors, f"{head}.layernorm"), tensors, head)
+    return y[:, 0], as_map(x)
+
+
+def siglip_tower(images: Any, tensors: Tensors, name: str, heads: int, epsilon: float) -> Any:
+    """[batch, patches, width] after the final norm. It is as deep as the tensors under `name`."""
+    x = _patches(images, *tensors.affine(f"{name}.embeddings.patch_embedding"))
+    x = x + tensors[f"{name}.embeddings.position_embedding.weight"]
+    layers = (f"{name}.encoder.layers.{n}" for n in count())
+    for layer in takewhile(lambda layer: f"{layer}.layer_norm1.weight" in tensors.names, layers):
+        y = _norm(x, tensors, f"{layer}.layer_norm1", epsilon)
+        y = _self_attention(
+            y, heads, *(tensors.affine(f"{layer}.self_attn.{p}_proj") for p in "qkv")
+        )
+        x = x + dense(y, *tensors.affine(f"{layer}.self_attn.out_proj"))
+        x = x + _mlp(_norm(x, tensors, f"{layer}.layer_norm2", epsilon), tensors, layer)
+    return _norm(x, tensors, f"{name}.post_layernorm", epsilon)
+
+
+def _mlp(x: Any, tensors: Tensors, name: str) -> Any:
+    x = ops.gelu(dense(x, *tensors.affine(f"{name}.mlp.fc1")), approximate=True)
+    return dense(x, *tensors.affine(f"{name}.mlp.fc2"))
 
 
 def _patches(images: Any, weight: np.ndarray, bias: np.ndarray) -> Any:
@@ -76,36 +88,36 @@ def _patches(images: Any, weight: np.ndarray, bias: np.ndarray) -> Any:
     return ops.reshape(x, (-1, x.shape[1] * x.shape[2], len(bias)))
 
 
-def _as_map(patches: Any) -> Any:
+def as_map(patches: Any) -> Any:
     side = math.isqrt(patches.shape[1])
     return ops.reshape(patches, (-1, side, side, patches.shape[2]))
 
 
-def _norm(x: Any, tensors: Tensors, name: str) -> Any:
+def _norm(x: Any, tensors: Tensors, name: str, epsilon: float = _EPSILON) -> Any:
     """Layer normalisation, with no sum of three terms as Keras's has.
 
     In a large graph TensorFlow makes such a sum in a named variable, and two calls at once clash.
     """
     gain, bias = tensors.affine(name)
     x = x - ops.mean(x, axis=-1, keepdims=True)
-    return x * ops.rsqrt(ops.mean(x * x, axis=-1, keepdims=True) + _EPSILON) * gain + bias
+    return x * ops.rsqrt(ops.mean(x * x, axis=-1, keepdims=True) + epsilon) * gain + bias
 
 
-def _self_attention(x: Any, query: tuple, key: tuple, value: tuple) -> Any:
+def _self_attention(x: Any, heads: int, query: tuple, key: tuple, value: tuple) -> Any:
     """Each of query, key and value is a (weight, bias) pair."""
-    scaled = (part / math.sqrt(_HEAD_WIDTH) for part in query)
-    return _attend(dense(x, *scaled), dense(x, *key), dense(x, *value))
+    scaled = (part / math.sqrt(x.shape[2] // heads) for part in query)
+    return _attend(dense(x, *scaled), dense(x, *key), dense(x, *value), heads)
 
 
-def _attend(query: Any, key: Any, value: Any) -> Any:
+def _attend(query: Any, key: Any, value: Any, heads: int) -> Any:
     """[batch, queries, width], already scaled, over two of [batch, keys, width]."""
 
-    def heads(x: Any, axes: tuple[int, ...] = (0, 2, 1, 3)) -> Any:
+    def split(x: Any, axes: tuple[int, ...] = (0, 2, 1, 3)) -> Any:
         _, length, width = x.shape
-        return ops.transpose(ops.reshape(x, (-1, length, width // _HEAD_WIDTH, _HEAD_WIDTH)), axes)
+        return ops.transpose(ops.reshape(x, (-1, length, heads, width // heads)), axes)
 
-    attention = ops.softmax(ops.matmul(heads(query), heads(key, (0, 2, 3, 1))))
-    mixed = ops.transpose(ops.matmul(attention, heads(value)), (0, 2, 1, 3))
+    attention = ops.softmax(ops.matmul(split(query), split(key, (0, 2, 3, 1))))
+    mixed = ops.transpose(ops.matmul(attention, split(value)), (0, 2, 1, 3))
     return ops.reshape(mixed, (-1, *query.shape[1:]))
 
 

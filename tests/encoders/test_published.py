@@ -9,7 +9,7 @@ from tensorflow.python.eager.context import collect_graphs
 
 from kerascap.data.images import load_image
 from kerascap.encoders import PRESETS, encoder_revision, load_encoder
-from kerascap.encoders.lookup import weights_file
+from kerascap.encoders.lookup import smolvlm_folder, weights_file
 from kerascap.features import extract_features, read_features
 
 # Of the hand-written ResNets of release 0.1.0 on `pattern`: the largest value of four vectors.
@@ -60,6 +60,15 @@ def test_a_repository_that_is_cached_needs_no_network(real_data, monkeypatch):
     revision = encoder_revision(name)
     monkeypatch.setattr(huggingface_hub, "snapshot_download", None)
     assert encoder_revision(name) == revision == encoder_revision(weights_file(name))
+
+
+def test_smolvlm_gives_the_tokens_that_transformers_gives(real_data):
+    features = load_encoder("smolvlm", grid=8).encode(pattern(512))[0]
+    assert features.shape == (65, 576)
+    # The connector's output in transformers 5.27.1, in float32.
+    expected = [[1.758, -0.208, -8.616], [-3.125, 1.158, -4.089], [3.411, 14.117, -4.287]]
+    np.testing.assert_allclose(features[[1, 10, 64]][:, [0, 1, 575]], expected, atol=0.02)
+    assert (smolvlm_folder() / "tokenizer.json").is_file()
 
 
 def test_dinov2_equals_keras_hubs(photo):
