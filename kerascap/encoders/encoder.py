@@ -14,7 +14,7 @@ from kerascap.encoders.networks import build_network, plain_keras, weights_revis
 from kerascap.errors import InputError
 
 _GPU_BATCH = 32
-_PASSES_AT_ONCE = 2  # a second pass can use the cores that one's small ops leave idle
+PASSES_AT_ONCE = 2  # a second pass can use the cores that one's small ops leave idle
 
 
 class Encoder(keras.Model):
@@ -35,9 +35,7 @@ class Encoder(keras.Model):
         on_gpu = bool(tf.config.get_visible_devices("GPU"))
         self._batch = _GPU_BATCH if on_gpu or not self.weights else 1
         # A library's norms are sums of three terms, which two passes at once can clash in: see vit.
-        self._passes = (
-            1 if any(isinstance(x, keras.Model) for x in self.layers) else _PASSES_AT_ONCE
-        )
+        self._passes = 1 if any(isinstance(x, keras.Model) for x in self.layers) else PASSES_AT_ONCE
         images = tf.TensorSpec([1 if self._batch == 1 else None, *inputs.shape[1:]], tf.uint8)
         self._run = tf.function(self.__call__, [images], autograph=False, jit_compile=False)
 
@@ -50,7 +48,7 @@ class Encoder(keras.Model):
                 f"not {images.dtype} {list(images.shape)}."
             )
         run = self._run.get_concrete_function()
-        features = np.empty((len(images), *self.output_shape[1:]), np.float16)
+        features = np.empty((len(images), *self.output_shape[1:]), np.float32)
 
         def fill(start: int) -> None:
             rows = slice(start, start + self._batch)
@@ -58,10 +56,16 @@ class Encoder(keras.Model):
 
         with ThreadPoolExecutor(self._passes) as pool:
             list(pool.map(fill, range(0, len(images), self._batch)))
+        return self.rounded(features)
+
+    def rounded(self, features: np.ndarray) -> np.ndarray:
+        """As the cache will give them back."""
+        with np.errstate(over="ignore"):
+            features = features.astype(np.float16)
         if not np.isfinite(features).all():
             raise InputError(
                 f"{self.preset_name} gave features that are not finite in float16: "
-                "its weights are damaged. Fetch them again."
+                "its weights are damaged, or its pixels are not scaled as they were in training."
             )
         return features.astype(np.float32)
 

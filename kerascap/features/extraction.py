@@ -13,25 +13,29 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from filelock import FileLock, Timeout
+from rich import filesize
 
 from kerascap import encoders
-from kerascap._support.console import duration, progress, say
+from kerascap._support.console import duration, progress, say, warn
 from kerascap._support.storage import cache_folder
 from kerascap.data.digests import file_digest, image_digests
 from kerascap.data.images import load_image
 from kerascap.encoders.lookup import is_ours
 from kerascap.encoders.snapshots import Snapshot
 from kerascap.errors import InputError
-from kerascap.features.cache import Cache
+from kerascap.features.cache import CHECKSUM_BYTES, KEY_BYTES, Cache
 from kerascap.features.table import Features
 
 if TYPE_CHECKING:
     from kerascap.encoders import Encoder
+    from kerascap.encoders.litert import LiteEncoder
 
 # Raise this when the files' layout, the preprocessing or a network's output changes.
-_VERSION = 1
+_VERSION = 2
 _CHUNK = 32  # images encoded between two writes
 _LOADERS = 4  # few, as each may hold a decoded phone photo
+# With fewer to encode, converting for LiteRT takes longer than it saves.
+_LITERT_PIXELS = 300 * 224 * 224
 
 
 def extract_features(
@@ -53,14 +57,19 @@ def extract_features(
     encoder = encoders.encoder_name(encoder)
     shape = encoders.find_preset(encoder, weights).shape(grid)
     folder = cache_folder() / "features" / _folder_name(encoder, weights, grid)
-    with _cache_errors():
+    with _cache_errors(folder):
         keys = _digests(paths)
         cache = Cache(folder, shape)
+        if damaged := cache.drop_damaged(keys):
+            warn(
+                f"{folder}: the features of {damaged:,} of these images are damaged. "
+                "They will be computed again."
+            )
         files = dict(zip(keys, paths, strict=True))
         order = _share_first(list(files), index, count)
         while missing := [key for key in order if key not in cache]:  # again if it was deleted
             _check_space(cache, len(missing))
-            model = encoders.load_encoder(encoder, weights, grid)
+            model = _load(encoder, weights, grid, [files[key] for key in missing], folder.name)
             with _alone(folder / f"share-{index}-of-{count}.lock") as alone:
                 # A second run on the same images starts from the far end, to meet the first.
                 fill(cache, model, {key: files[key] for key in missing[:: 1 if alone else -1]})
@@ -78,14 +87,23 @@ def _folder_name(encoder: str, weights: Path | None, grid: int) -> str:
         revision = encoders.encoder_revision(encoder, weights)
     else:  # a user's code can change while its weights do not, so it is known by what it gives too
         model = encoders.load_encoder(encoder, weights, grid)
-        given = hashlib.sha256(model.encode(trial_images(1, model.size)).tobytes())
+        noise = np.random.default_rng(0).integers(0, 256, (1, model.size, model.size, 3), np.uint8)
+        given = hashlib.sha256(model.encode(noise).tobytes())
         revision = f"{model.revision}-{given.hexdigest()[:8]}"
     return f"{label}-{revision}-grid{grid}-v{_VERSION}"
 
 
-def trial_images(count: int, size: int) -> np.ndarray:
-    """The same noise every time: uint8 [count, size, size, 3]."""
-    return np.random.default_rng(0).integers(0, 256, (count, size, size, 3), np.uint8)
+def _load(
+    name: str, weights: Path | None, grid: int, paths: list[str | Path], folder_name: str
+) -> "Encoder | LiteEncoder":
+    """Whichever will encode these images soonest."""
+    encoder = encoders.load_encoder(name, weights, grid)
+    if len(paths) * encoder.size**2 < _LITERT_PIXELS:
+        return encoder
+    from kerascap.encoders.litert import fastest
+
+    images = np.stack([load_image(path, encoder.size) for path in paths[:2]])
+    return fastest(encoder, cache_folder() / "litert" / f"{folder_name}.tflite", images)
 
 
 def _digests(paths: Sequence[str | Path]) -> list[bytes]:
@@ -97,7 +115,7 @@ def _digests(paths: Sequence[str | Path]) -> list[bytes]:
     return keys
 
 
-def fill(cache: Cache, encoder: "Encoder", files: dict[bytes, str | Path]) -> None:
+def fill(cache: Cache, encoder: "Encoder | LiteEncoder", files: dict[bytes, str | Path]) -> None:
     """Encode the files into the cache, passing over those that another process adds meanwhile."""
     label = f"Encoding images with {encoder.preset_name}"
     started, done, estimated = time.monotonic(), 0, False
@@ -163,17 +181,20 @@ def _alone(path: Path) -> Iterator[bool]:
 
 def _check_space(cache: Cache, images: int) -> None:
     cache.folder.mkdir(parents=True, exist_ok=True)
-    needed, free = images * cache.row_bytes, shutil.disk_usage(cache.folder).free
+    needed = images * (cache.row_bytes + KEY_BYTES + CHECKSUM_BYTES)
+    free = shutil.disk_usage(cache.folder).free
     if needed > free:
-        raise OSError(f"{needed / 1e6:,.0f} MB are needed and {free / 1e6:,.0f} MB are free")
+        raise OSError(
+            f"{filesize.decimal(needed)} are needed and {filesize.decimal(free)} are free"
+        )
 
 
 @contextmanager
-def _cache_errors() -> Iterator[None]:
+def _cache_errors(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
         raise InputError(
-            f"{cache_folder()}: cannot keep features here ({error.strerror or error}). Make room, "
+            f"{folder}: cannot keep features here ({error.strerror or error}). Make room, "
             "or set KERASCAP_CACHE to another folder. What was finished is kept."
         ) from error

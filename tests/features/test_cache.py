@@ -44,6 +44,30 @@ def test_a_write_cut_anywhere_keeps_whole_rows_only(tmp_path, key_bytes, row_byt
     assert read(tmp_path, [0, 1, 2, 3, 9]) == [[n] * 3 for n in (0, 1, 2, 3, 9)]
 
 
+def test_any_changed_bit_is_noticed_and_mended_in_place(tmp_path):
+    add(Cache(tmp_path, (3,)), [0, 1, 2])
+    whole = (tmp_path / "rows.bin").read_bytes()
+    for place in range(len(whole)):
+        damaged = bytearray(whole)
+        damaged[place] ^= 1 << place % 8
+        (tmp_path / "rows.bin").write_bytes(damaged)
+        cache = Cache(tmp_path, (3,))
+        assert cache.drop_damaged(keys([0, 1, 2, 2, 7])) == 1
+        assert keys([place // 6])[0] not in cache
+        add(cache, [0, 1, 2])
+        assert (tmp_path / "rows.bin").read_bytes() == whole
+        assert cache.positions(keys([0, 1, 2])).tolist() == [0, 1, 2]
+
+
+def test_rows_that_lost_their_checksums_are_not_trusted(tmp_path):
+    add(Cache(tmp_path, (3,)), [0, 1])
+    (tmp_path / "checksums.bin").unlink()
+    cache = Cache(tmp_path, (3,))
+    assert cache.drop_damaged(keys([0, 1])) == 2
+    add(cache, [2, 1])
+    assert Cache(tmp_path, (3,)).drop_damaged(keys([1, 2])) == 0
+
+
 def test_writers_at_once_lose_nothing(tmp_path):
     def write(start):
         cache = Cache(tmp_path, (3,))

@@ -136,9 +136,28 @@ def test_it_resumes_after_a_full_disk(paths, fake, monkeypatch):
 
 def test_too_little_room_is_refused_before_any_work(paths, fake, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
-    with pytest.raises(InputError, match="MB are needed"):
+    with pytest.raises(
+        InputError, match=r"features.pixels-.*\(62\.9 kB are needed and 1\.0 kB are free"
+    ):
         extract_features(paths, "pixels")
     assert not fake.seen
+
+
+@pytest.mark.parametrize("file", ["rows.bin", "keys.bin", "checksums.bin"])
+def test_zeroed_bytes_are_noticed_and_only_their_rows_computed_again(
+    paths, fake, cache, file, capsys
+):
+    extract_features(paths, "pixels")
+    (path,) = cache.rglob(file)
+    content = np.fromfile(path, "uint8").reshape(40, -1)
+    content[[5, 17], -4:] = 0
+    content.tofile(path)
+    for _ in range(2):
+        assert numbers(extract_features(paths, "pixels")) == list(range(40))
+    assert fake.seen[40:] == [5, 17]
+    # Without its key an image is merely not cached.
+    notes = " ".join(capsys.readouterr().err.split()).count("2 of these images are damaged")
+    assert notes == (file != "keys.bin")
 
 
 def test_a_bad_image_is_named_and_finished_work_is_kept(paths, fake):

@@ -1,0 +1,92 @@
+"""An encoder's float TFLite copy, which LiteRT runs faster on a CPU than TensorFlow runs it."""
+
+import os
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+import keras
+import numpy as np
+import tensorflow as tf
+from ai_edge_litert.interpreter import Interpreter
+
+from kerascap._support.console import say
+from kerascap._support.startup import silenced
+from kerascap._support.storage import staged
+from kerascap.encoders.checkpoints import first_line
+from kerascap.encoders.encoder import PASSES_AT_ONCE, Encoder
+
+_TOLERANCE = 2e-3  # of the largest feature: two steps of float16
+
+
+class LiteEncoder:
+    """It encodes as `Encoder.encode` does."""
+
+    def __init__(self, encoder: Encoder, file: Path) -> None:
+        self.preset_name, self.size, self._rounded = (
+            encoder.preset_name,
+            encoder.size,
+            encoder.rounded,
+        )
+        usable = (
+            len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        )
+        cores = tf.config.threading.get_intra_op_parallelism_threads() or usable or 1
+        passes = min(PASSES_AT_ONCE, cores)
+        with silenced():
+            self._runners = [
+                Interpreter(str(file), num_threads=cores // passes).get_signature_runner("encode")
+                for _ in range(passes)
+            ]
+            blank = np.zeros((1, self.size, self.size, 3), np.uint8)
+            for run in self._runners:  # the first call prepares it, with a notice
+                run(image=blank)
+
+    def encode(self, images: np.ndarray) -> np.ndarray:
+        def share(run: Interpreter, part: np.ndarray) -> list[np.ndarray]:
+            return [run(image=image[None])["features"] for image in part]
+
+        with ThreadPoolExecutor(len(self._runners)) as pool:
+            parts = pool.map(share, self._runners, np.array_split(images, len(self._runners)))
+            return self._rounded(np.concatenate([row for part in parts for row in part]))
+
+
+def fastest(encoder: Encoder, file: Path, images: np.ndarray) -> Encoder | LiteEncoder:
+    """The copy in `file`, made if need be, if it gives Keras's features of `images`. Else Keras.
+
+    A copy is checked each time, so one that was damaged on disk is replaced.
+    """
+    if tf.config.get_visible_devices("GPU") or not encoder.weights:
+        return encoder
+    expected = encoder.encode(images)
+
+    def checked() -> LiteEncoder:
+        lite = LiteEncoder(encoder, file)
+        if np.abs(lite.encode(images) - expected).max() > _TOLERANCE * np.abs(expected).max():
+            raise ValueError("its features differ from Keras's")
+        return lite
+
+    with suppress(ValueError, RuntimeError):
+        return checked()
+    say(f"Converting {encoder.preset_name} for LiteRT, which encodes faster")
+    try:
+        content = _converted(encoder)
+        with staged(file) as draft:
+            draft.write_bytes(content)
+        del content
+        return checked()
+    except Exception as error:  # the converter's errors have no closer base, and Keras still works
+        say(f"Encoding with Keras, as LiteRT cannot be used: {first_line(error)}.")
+        with suppress(OSError):
+            file.unlink()
+        return encoder
+
+
+def _converted(encoder: Encoder) -> bytes:
+    archive = keras.export.ExportArchive()
+    image = tf.TensorSpec([1, encoder.size, encoder.size, 3], tf.uint8, "image")
+    archive.add_endpoint("encode", lambda image: {"features": encoder(image)}, [image])
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as graph, silenced():
+        archive.write_out(graph, verbose=False)
+        return tf.lite.TFLiteConverter.from_saved_model(graph, ["encode"]).convert()

@@ -1,0 +1,71 @@
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from PIL import Image
+
+from kerascap.encoders import litert, load_encoder
+from kerascap.encoders.litert import LiteEncoder, fastest
+from kerascap.features import extract_features, extraction
+
+IMAGES = np.random.default_rng(0).integers(0, 256, (5, 16, 16, 3), "uint8")
+
+
+def network():
+    return keras.Sequential([keras.Input((16, 16, 3)), keras.layers.Conv2D(5, 4, 4)])
+
+
+@pytest.fixture
+def encoder():
+    return load_encoder(network(), grid=2)
+
+
+def test_many_missing_images_go_through_litert_and_few_do_not(tmp_path, monkeypatch):
+    monkeypatch.setenv("KERASCAP_CACHE", str(tmp_path))
+    monkeypatch.setattr(extraction, "_LITERT_PIXELS", 3 * 16 * 16)
+    paths, model, used = [tmp_path / f"{n}.png" for n in range(5)], network(), []
+    for image, path in zip(IMAGES, paths, strict=True):
+        Image.fromarray(image).save(path)
+    fill = extraction.fill
+    monkeypatch.setattr(extraction, "fill", lambda *a: used.append(a[1]) or fill(*a))
+    extract_features(paths[:2], model, grid=2)
+    features = extract_features(paths, model, grid=2)
+    assert [isinstance(encoder, LiteEncoder) for encoder in used] == [False, True]
+    np.testing.assert_allclose(features[:], used[0].encode(IMAGES), rtol=2e-3, atol=1e-3)
+    assert [file.suffix for file in (tmp_path / "litert").iterdir()] == [".tflite"]
+
+
+def test_a_copy_is_made_once_and_again_if_it_is_wrong(encoder, tmp_path, monkeypatch):
+    file = tmp_path / "copy.tflite"
+    fastest(load_encoder(network(), grid=2), file, IMAGES[:2])
+    for content in (file.read_bytes(), b"cut"):
+        file.unlink()
+        file.write_bytes(content)
+        lite = fastest(encoder, file, IMAGES[:2])
+        assert isinstance(lite, LiteEncoder)
+        np.testing.assert_allclose(
+            lite.encode(IMAGES[4:]), encoder(IMAGES[4:]), rtol=2e-3, atol=1e-3
+        )
+    monkeypatch.setattr(litert, "_converted", None)
+    assert isinstance(fastest(encoder, file, IMAGES[:2]), LiteEncoder)
+
+
+def test_keras_encodes_if_the_copy_disagrees(encoder, tmp_path, monkeypatch, capsys):
+    other = litert._converted(load_encoder(network(), grid=2))
+    monkeypatch.setattr(litert, "_converted", lambda _: other)
+    assert fastest(encoder, tmp_path / "copy.tflite", IMAGES[:2]) is encoder
+    assert "differ" in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
+
+
+def test_keras_encodes_what_tflite_has_no_op_for(tmp_path):
+    model = network()
+    model.add(keras.layers.Lambda(lambda x: tf.math.bessel_i0e(x)))
+    encoder = load_encoder(model)
+    assert fastest(encoder, tmp_path / "copy.tflite", IMAGES[:2]) is encoder
+
+
+def test_a_gpu_keeps_keras(encoder, tmp_path, monkeypatch):
+    monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: [kind])
+    assert fastest(encoder, tmp_path / "copy.tflite", IMAGES[:2]) is encoder
+    assert not list(tmp_path.iterdir())
