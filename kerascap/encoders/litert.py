@@ -12,7 +12,7 @@ import tensorflow as tf
 from ai_edge_litert.interpreter import Interpreter
 
 from kerascap._support.console import say
-from kerascap._support.startup import silenced
+from kerascap._support.startup import without_python_notices
 from kerascap._support.storage import staged
 from kerascap.encoders.checkpoints import first_line
 from kerascap.encoders.encoder import PASSES_AT_ONCE, Encoder
@@ -34,14 +34,10 @@ class LiteEncoder:
         )
         cores = tf.config.threading.get_intra_op_parallelism_threads() or usable or 1
         passes = min(PASSES_AT_ONCE, cores)
-        with silenced():
-            self._runners = [
-                Interpreter(str(file), num_threads=cores // passes).get_signature_runner("encode")
-                for _ in range(passes)
-            ]
-            blank = np.zeros((1, self.size, self.size, 3), np.uint8)
-            for run in self._runners:  # the first call prepares it, with a notice
-                run(image=blank)
+        self._runners = [
+            Interpreter(str(file), num_threads=cores // passes).get_signature_runner("encode")
+            for _ in range(passes)
+        ]
 
     def encode(self, images: np.ndarray) -> np.ndarray:
         def share(run: Interpreter, part: np.ndarray) -> list[np.ndarray]:
@@ -87,6 +83,6 @@ def _converted(encoder: Encoder) -> bytes:
     archive = keras.export.ExportArchive()
     image = tf.TensorSpec([1, encoder.size, encoder.size, 3], tf.uint8, "image")
     archive.add_endpoint("encode", lambda image: {"features": encoder(image)}, [image])
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as graph, silenced():
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as graph, without_python_notices():
         archive.write_out(graph, verbose=False)
         return tf.lite.TFLiteConverter.from_saved_model(graph, ["encode"]).convert()

@@ -41,7 +41,7 @@ def as_read_by(
     """The `features` of `file` as a model on `encoder` reads them, if they have its shape."""
     if encoder.foreign and not encoder.grid:
         return features.as_regions() if len(features.shape) > 1 else features
-    width = features.shape[-1] if encoder.foreign else find_preset(encoder.name).width
+    width = features.shape[-1] if encoder.foreign else find_preset(encoder.name, weights).width
     expected = (1 + encoder.grid**2, width) if encoder.grid else (width,)
     if features.shape != expected and not (or_pooled and features.shape == (width,)):
         source = f"--grid {encoder.grid} needs" if encoder.foreign else f"{encoder.name} gives"

@@ -1,4 +1,4 @@
-"""One step with a user's parts, so that a fault in them shows before training, not hours into it."""
+"""One step with a user's parts, so that a fault in them shows before hours of training."""
 
 import json
 

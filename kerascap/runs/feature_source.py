@@ -18,7 +18,7 @@ class FeatureSource:
 
     def __init__(self, settings: Settings, data: CaptionSet | None) -> None:
         self._file, self._given = settings.data.features or "", None
-        self._weights = Path(settings.encoder_weights) if settings.encoder_weights else None
+        self._weights = settings.weights_folder
         self.has_regions = False
         if self._file and data:
             self._examples = [*data.split("train"), *data.split("val")]
@@ -51,7 +51,7 @@ class FeatureSource:
     def shape(self, encoder: EncoderSpec) -> tuple[int, ...]:
         """Of one image's features, before any is computed."""
         if self._given is None:
-            return find_preset(encoder.name).shape(encoder.grid)
+            return find_preset(encoder.name, self._weights).shape(encoder.grid)
         return self.features(encoder, self._examples).shape
 
     def features(

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any, Self, get_type_hints
 
 from kerascap._support.parts import DECODERS, METHODS, part_defaults
+from kerascap._support.paths import user_path
 from kerascap.data.source import DEMO, DataSource, whole_path
-from kerascap.encoders import find_preset
+from kerascap.encoders import check_encoder, encoder_name, find_preset
 from kerascap.errors import InputError
 from kerascap.formats.model_folder import (
     DEFAULT_MODEL,
@@ -92,7 +93,7 @@ class Settings:
             if isinstance(part, str):
                 registry.check(part)
         if isinstance(self.encoder, str) and self.encoder != FOREIGN:
-            find_preset(self.encoder)
+            check_encoder(self.encoder)
         parse_reward(self.reward)
         _ = self.search
 
@@ -109,6 +110,10 @@ class Settings:
         return POOLED_MODEL if self.init == DEFAULT_MODEL and pooled else self.init
 
     @property
+    def weights_folder(self) -> Path | None:
+        return user_path(self.encoder_weights) if self.encoder_weights else None
+
+    @property
     def _without_grid(self) -> bool:
         return self.grid == 0 or (self.grid is None and bool(self.data.features))
 
@@ -118,6 +123,7 @@ class Settings:
         return replace(
             self,
             data=self.data.absolute(),
+            encoder=self.encoder if self.encoder in (None, FOREIGN) else encoder_name(self.encoder),
             encoder_weights=whole_path(self.encoder_weights),
             init=self.init if shipped else whole_path(self.init),
         )
@@ -150,7 +156,7 @@ class Settings:
         if self.encoder == FOREIGN and not self.data.features:
             raise InputError("A model of precomputed features needs --features to train on.")
         if self.encoder != FOREIGN:
-            preset = find_preset(self.encoder)
+            preset = find_preset(self.encoder, self.weights_folder)
             defaults = {"normalization": preset.normalization} | defaults
             defaults["grid"] = min(defaults["grid"], preset.grid)
         baseline = next(iter(getattr(method, "baseline_choices", ())), None)

@@ -10,7 +10,9 @@ from typing import Any, get_type_hints
 from kerascap._support.parts import DECODERS, METHODS, REWARDS
 from kerascap._support.storage import write_text
 from kerascap.data.source import DEMO, DataSource
+from kerascap.encoders import encoder_name, find_preset
 from kerascap.errors import InputError
+from kerascap.formats.model_folder import FOREIGN
 from kerascap.formats.versions import FORMAT_VERSION, check_version, stamped
 from kerascap.runs.choices import as_type, flag, parse_reward
 from kerascap.runs.defaults import is_open
@@ -42,6 +44,8 @@ def flat(settings: Settings) -> dict[str, Any]:
             for n, (name, weight) in enumerate(terms, 1)
         )
     values["decoder"] = settings.decoder and DECODERS.name_of(settings.decoder)
+    if not isinstance(settings.encoder, str | None):
+        values["encoder"] = encoder_name(settings.encoder)
     values["method"] = METHODS.name_of(settings.method)
     return asdict(settings.data) | values
 
@@ -54,6 +58,12 @@ def changed(settings: Settings, changes: dict[str, Any]) -> Settings:
             new = {dependant: flat(Settings())[dependant] for dependant in dependants} | new
     if (new.get("method", old["method"]) == "xe") != (old["method"] == "xe"):
         new = {"rl_epochs": None} | new
+    if (
+        old["grid"]
+        and "grid" not in new
+        and new.get("encoder") not in (None, FOREIGN, old["encoder"])
+    ):
+        new["grid"] = min(old["grid"], find_preset(new["encoder"], new["encoder_weights"]).side)
     source = {name: new.pop(name) for name in _DATA_FIELDS if name in new}
     return replace(settings, data=replace(settings.data, **source), **new)
 

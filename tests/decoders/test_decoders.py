@@ -123,3 +123,14 @@ def test_the_pooled_vector_and_the_cells_have_their_own_statistics():
     decoder.adapt(features)
     np.testing.assert_allclose(decoder.normalization.mean, 10, atol=0.2)
     np.testing.assert_allclose(decoder.cell_normalization.mean, 0, atol=0.2)
+
+
+@pytest.mark.parametrize("shape", [(0, 2, 3), (0, 0, 0)])
+def test_a_replica_with_no_images_gives_keras_lstm_a_row_all_the_same(shape, monkeypatch):
+    decoder, given, call = small_decoder("policy"), [], keras.layers.LSTM.__call__
+    decoder.layout = Padded  # cuDNN refuses an empty batch
+    monkeypatch.setattr(
+        keras.layers.LSTM, "__call__", lambda self, x, **k: given.append(x) or call(self, x, **k)
+    )
+    assert decoder.log_probs(tf.zeros([0, WIDTH]), tf.zeros(shape, tf.int32)).shape == shape
+    assert given and all(x.shape[0] and x.shape[1] for x in given)

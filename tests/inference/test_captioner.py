@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import keras
 import numpy as np
 import pytest
 from PIL import Image
@@ -11,6 +12,8 @@ from PIL import Image
 from kerascap import Captioner
 from kerascap.data import load_data
 from kerascap.errors import InputError
+from kerascap.export import export_tflite
+from kerascap.inference import LiteCaptioner
 from kerascap.metrics import Scorer
 
 
@@ -96,3 +99,47 @@ def test_searches_that_cannot_run_are_refused(model):
     for options, message in ({"beam": 10**6}, "1 to 64"), ({"lookahead": 0.4}, "--value-epochs"):
         with pytest.raises(InputError, match=message):
             model.caption([], **options)
+
+
+def test_describe_takes_one_image_and_a_beam_size(model, examples):
+    path = str(examples[0].path)
+    assert model.describe(path, beam=1) == model.describe([path], model.choose_search(beam=1))[0]
+    assert model.describe(path).text == model.caption(path)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda m: m.caption(None), "not NoneType"),
+        (lambda m: m.caption([3]), "not int"),
+        (lambda m: m.describe([], 5), "beam="),
+        (lambda m: m.describe([], m.search, beam=2), "either"),
+        (lambda m: m.caption([], beam="3"), "beam must be"),
+        (lambda m: m.describe_features([[1.0, 2.0]]), "shape"),
+        (lambda m: m.save(None), "path"),
+        (lambda m: m.load(3), "path"),
+    ],
+)
+def test_a_wrong_argument_is_named(model, call, message):
+    with pytest.raises(InputError, match=message):
+        call(model)
+
+
+def test_a_keras_name_gives_a_file_that_both_loaders_open(model, examples, tmp_path):
+    model.save(tmp_path / "x.keras")
+    assert type(keras.saving.load_model(tmp_path / "x.keras")) is type(model.decoder)
+    paths = [example.path for example in examples[:5]]
+    assert Captioner.load(tmp_path / "x.keras").caption(paths) == model.caption(paths)
+    model.decoder.save(tmp_path / "bare.keras")
+    with pytest.raises(InputError, match="no vocabulary"):
+        Captioner.load(tmp_path / "bare.keras")
+
+
+def test_a_model_made_under_mixed_precision_exports_in_float32(model, folder, examples, tmp_path):
+    keras.mixed_precision.set_global_policy("mixed_bfloat16")
+    try:
+        file = export_tflite(Captioner.load(folder), tmp_path / "m.tflite")
+    finally:
+        keras.mixed_precision.set_global_policy("float32")
+    paths = [example.path for example in examples[:5]]
+    assert LiteCaptioner(file).caption(paths) == model.caption(paths)

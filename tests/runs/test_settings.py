@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from kerascap.data import DataSource
@@ -8,7 +9,7 @@ from kerascap.errors import InputError
 from kerascap.formats.model_folder import Description, find_model
 from kerascap.runs.choices import parse_reward
 from kerascap.runs.settings import Settings
-from kerascap.runs.settings_file import changed, for_other_data, read_settings, write_settings
+from kerascap.runs.settings_file import changed, flat, for_other_data, read_settings, write_settings
 
 
 def test_rewards_are_parsed_with_their_weights():
@@ -143,3 +144,39 @@ def test_a_files_data_options_are_dropped_only_for_other_data(tmp_path, monkeypa
     saved = flags | {"data": str(tmp_path / "a")}
     assert for_other_data(flags, "a") == flags and for_other_data(saved, "a") == saved
     assert for_other_data(saved, "b") == {"seed": 1}
+
+
+@pytest.mark.parametrize(
+    ("encoder", "grid"), [("resnet50", 7), ("pixels", 4), ("dinov2-small", 14)]
+)
+def test_a_files_grid_is_cut_to_a_new_encoders_map(encoder, grid):
+    best = read_settings(find_model("flickr8k-best") / "settings.json")
+    assert changed(best, {"encoder": encoder}).grid == grid
+
+
+def test_data_and_other_paths_may_be_text_or_paths(tmp_path):
+    assert Settings("photos").data == DataSource("photos")
+    settings = Settings(tmp_path, init=tmp_path, epochs=np.int64(3))
+    assert json.dumps(flat(settings)) and settings.data.data == settings.init == str(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        {"data": 3},
+        {"epochs": "3"},
+        {"samples": None},
+        {"beam": 2.5},
+        {"learning_rate": "high"},
+        {"decoder_options": "units=3"},
+        {"init": 3},
+        {"reward": 3},
+        {"reward": ["cider"]},
+        {"method": None},
+        {"decoder": 3},
+        {"encoder": "nothing"},
+    ],
+)
+def test_a_wrong_argument_is_named(wrong):
+    with pytest.raises(InputError, match=next(iter(wrong))):
+        Settings(**wrong).resolved()
