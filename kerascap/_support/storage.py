@@ -1,16 +1,21 @@
 """Where files go, and writing them so that an interruption leaves the old one or the new one."""
 
+import errno
 import os
+import re
 import shutil
 import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pooch
+from filelock import FileLock
 
 from kerascap.errors import InputError
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def cache_folder() -> Path:
@@ -29,27 +34,85 @@ def check_writable(path: Path, option: str) -> None:
 
 
 @contextmanager
+def naming_full_disk(path: Path, way_out: str = "write to another disk") -> Iterator[None]:
+    """Turn a full disk into an OSError that names `path`.
+
+    A failed `write` names no file, and libraries pass on only its text, in errors of their own.
+    """
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        for code in _NO_ROOM:
+            if getattr(error, "errno", None) == code or os.strerror(code) in str(error):
+                message = f"Cannot write {path}: {os.strerror(code)}. Make room, or {way_out}."
+                raise OSError(code, message) from error
+        raise
+
+
+@contextmanager
 def staged(path: Path) -> Iterator[Path]:
     """Give a hidden name beside `path` to write a file or a folder to, then rename it to `path`.
 
     A file replaces the old one in one step; a folder needs `path` to be absent or empty.
-    Nothing is left behind on an error.
+    Nothing is left behind on an error, and what a killed process left there is removed.
     """
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".draft-{uuid.uuid4().hex[:8]}-{path.name}")
-    try:
+    _remove_abandoned_drafts(path)
+    with _draft_of(path) as draft:
         yield draft
-        for file in draft.rglob("*") if draft.is_dir() else [draft]:
-            if file.is_file():
-                with file.open("r+b") as stream:
-                    os.fsync(stream.fileno())
-        draft.replace(path)
-    finally:
-        if draft.is_dir():
-            shutil.rmtree(draft)
-        draft.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:
-    with staged(path) as draft:
+    """As `staged`, but without listing the folder, which may get a file for each of its photos."""
+    with _draft_of(path) as draft:
         draft.write_text(text, encoding="utf-8", newline="\n")
+
+
+@contextmanager
+def _draft_of(path: Path) -> Iterator[Path]:
+    stem = f".draft-{uuid.uuid4().hex[:8]}"
+    draft = path.with_name(f"{stem}-{path.name}")
+    with naming_full_disk(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with _locked(path.parent / stem):
+            try:
+                yield draft
+                for file in draft.rglob("*") if draft.is_dir() else [draft]:
+                    if file.is_file():
+                        with file.open("r+b") as stream:
+                            os.fsync(stream.fileno())
+                if draft.is_dir() and path.is_dir():
+                    path.rmdir()  # Windows renames onto no folder, not even an empty one
+                draft.replace(path)
+            finally:
+                _remove(draft)
+
+
+@contextmanager
+def _locked(stem: Path) -> Iterator[None]:
+    """A draft's lock ends with its process, which tells a live draft from an abandoned one."""
+    file = Path(f"{stem}.lock")
+    with FileLock(file, blocking=False) as lock:
+        try:
+            yield
+        finally:
+            lock.release()
+            with suppress(OSError):  # on Windows, while another process tries the lock
+                file.unlink()
+
+
+def _remove_abandoned_drafts(path: Path) -> None:
+    """Those of `path`, and any other that has a lock file: a user's own files have none."""
+    ours = re.compile(rf"(\.draft-[0-9a-f]{{8}})(\.lock|-{re.escape(path.name)})")
+    found = (ours.fullmatch(entry.name) for entry in path.parent.glob(".draft-*"))
+    for stem in {match[1] for match in found if match}:
+        with suppress(OSError), _locked(path.parent / stem):  # else it is live, or another user's
+            for draft in path.parent.glob(f"{stem}-*"):
+                _remove(draft)
+
+
+def _remove(draft: Path) -> None:
+    if draft.is_dir():
+        shutil.rmtree(draft)
+    draft.unlink(missing_ok=True)

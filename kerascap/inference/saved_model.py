@@ -21,6 +21,12 @@ from kerascap.formats.search import Caption, Search
 from kerascap.formats.versions import damaged
 from kerascap.inference.base import BaseCaptioner
 
+MAX_BYTES = 64_000_000
+NO_WEBP = (
+    "WebP is not supported by this export; convert it to JPEG or PNG, or export with --webp for "
+    "TF Serving 2.20 or later"
+)
+
 
 class SavedModelCaptioner(BaseCaptioner):
     """One version of an export, or the newest under its base folder."""

@@ -17,7 +17,7 @@ SIZE = 32
 @pytest.fixture(scope="module")
 def decode():
     """Runs the traced graph in a session, as TF Serving does."""
-    traced = tf.function(lambda files: decode_images(files, SIZE), autograph=False)
+    traced = tf.function(lambda files: decode_images(files, SIZE, webp=True), autograph=False)
     traced = traced.get_concrete_function(tf.TensorSpec([None], tf.string))
     with tf.Graph().as_default(), tf.compat.v1.Session() as session:
         files = tf.compat.v1.placeholder(tf.string, [None])
@@ -82,9 +82,26 @@ def without(file, kind):
     return file
 
 
+def with_text(kind, keyword, text, *more):
+    """The PNG with `text` in a chunk of that kind; "iTXt+" is a compressed iTXt."""
+    fields = {"tEXt": b"", "zTXt": b"\0", "iTXt": b"\0\0en\0\0", "iTXt+": b"\1\0\0k\0"}[kind]
+    text = zlib.compress(text) if kind in ("zTXt", "iTXt+") else text
+    added = chunk(kind[:4].encode(), keyword + b"\0" + fields + text)
+    return PNG[:33] + added + b"".join(more) + PNG[33:]
+
+
+def profile(exif):
+    """EXIF as ImageMagick writes it in a text chunk."""
+    return b"Raw profile type exif", b"\nexif\n%8d\n%s\n" % (
+        len(exif),
+        exif.hex("\n", -12).encode(),
+    )
+
+
 JPEG, PNG, WEBP = saved("JPEG"), saved("PNG"), saved("WEBP")
 FRAME = b"\xff\xc0"
 DEEP = np.random.default_rng(1).integers(0, 256, (9, 48), np.uint8)
+TEXTS = ("tEXt", "zTXt", "iTXt", "iTXt+")
 XMP = b'\xff\xfe<rdf:Description tiff:Orientation="6"/>\xff'
 MOVIE = {"save_all": True, "append_images": [picture().rotate(180)]}
 EVERY_BLEND = np.stack(np.mgrid[:256, :256], -1).astype(np.uint8).reshape(-1, SIZE, SIZE, 2)
@@ -120,6 +137,13 @@ GOOD = {
     "png many chunks": saved("PNG", picture(width=300, height=300)),
     "png late exif": PNG[:-12] + chunk(b"eXIf", turned(6)[6:]) + PNG[-12:] + b"more",
     "png xmp": PNG[:33] + chunk(b"iTXt", b"XML:com.adobe.xmp" + bytes(5) + XMP) + PNG[33:],
+    **{f"png exif in {kind}": with_text(kind, *profile(turned(6))) for kind in TEXTS},
+    **{f"png xmp in {kind}": with_text(kind, b"XML:com.adobe.xmp", XMP[2:-1]) for kind in TEXTS},
+    "png long exif in text": with_text("zTXt", *profile(turned(8, ">") + DEEP.tobytes() * 150)),
+    "png capital hex": with_text("tEXt", profile(b"")[0], profile(turned(5)[6:])[1].upper()),
+    "png exif before text": with_text("tEXt", *profile(turned(6)), chunk(b"eXIf", turned(3)[6:])),
+    "png text that is no hex": with_text("tEXt", profile(b"")[0], b"\nexif\n 3\nn\xf6 hex"),
+    "png text that is no zlib": PNG[:33] + chunk(b"zTXt", profile(b"")[0] + b"\0\0junk") + PNG[33:],
     "png animated": saved("PNG", **MOVIE),
     "webp": WEBP + b"more",
     "webp lossless": saved("WEBP", lossless=True),
@@ -192,7 +216,7 @@ BAD = [
     (JPEG[:3] + JUNK, "JPEG"),
     (PNG[:8] + JUNK, "damaged"),
     (WEBP[:12] + JUNK, "damaged WebP"),
-    (WEBP[:20] + JUNK, "damaged WebP"),
+    (WEBP[:20] + JUNK, ""),
     (b"\0\0\0\x18ftypheic" + JUNK, "HEIC is not supported; convert it to JPEG, PNG or WebP"),
     (b"\0\0\0\x1cftypavif" + JUNK, "AVIF"),
     *[(saved(format), format) for format in ("GIF", "BMP", "TIFF")],
@@ -205,12 +229,14 @@ BAD = [
     (png(0, 1, 8, 0, [[]]), "zero"),
     (patched(JPEG, FRAME, 4, b"\x0c"), "8-bit"),
     (patched(JPEG, FRAME, 1, b"\xc3"), "lossless"),
-    (without(JPEG, 0xDB), "damaged JPEG"),
-    (without(GOOD["jpeg progressive"], 0xC4), "damaged JPEG"),
+    (without(JPEG, 0xDB), "damaged"),
+    (without(GOOD["jpeg progressive"], 0xC4), "damaged"),
     (JPEG[:2] + segment(0xFE, b"") * 4100 + JPEG[2:], "too many segments"),
-    (png(1, 1, 8, 3, [[0]]), "palette"),
-    (png(1, 1, 7, 0, [[0]]), "bad header"),
-    (patched(GOOD["png many chunks"], b"IDAT", 100_000, b"oops"), "checksum"),
+    (png(1, 1, 8, 3, [[0]]), "damaged"),
+    (png(1, 1, 7, 0, [[0]]), "damaged"),
+    (patched(GOOD["png many chunks"], b"IDAT", 100_000, b"oops"), "damaged"),
+    (PNG[:33] + chunk(b"IDAT", b"x\x9c" + JUNK) + PNG[-12:], "damaged"),
+    (patched(GOOD["webp lossless"], b"VP8L", 13, b"\xff" * 99), "damaged"),
     (patched(GOOD["webp animated"], b"VP8X", 12, b"\x50"), "animated WebP"),
     (patched(JPEG, FRAME, 5, struct.pack(">HH", 8100, 8100)), "65,000,000 pixels"),
     (patched(WEBP, b"\x9d\x01\x2a", 3, struct.pack("<HH", 9000, 9000)), "65,000,000 pixels"),
@@ -222,7 +248,7 @@ BAD = [
 @pytest.mark.parametrize(("file", "cause"), BAD, ids=[cause for _, cause in BAD])
 def test_a_bad_file_gets_its_cause_and_spares_the_batch(decode, file, cause):
     pixels, errors = decode(file, JPEG)
-    assert cause in errors[0] and errors[1] == ""
+    assert errors[0] and cause in errors[0] and errors[1] == ""
     assert not pixels[0].any()
     np.testing.assert_array_equal(pixels[1], load_image(JPEG, SIZE))
 
@@ -252,9 +278,18 @@ def test_a_changed_byte_in_a_png_gets_an_error(decode):
     assert all(decode(*changed_bytes(small("PNG", "RGBA"), 60))[1])
 
 
-@pytest.mark.parametrize("options", [{"optimize": True}, {"progressive": True}])
-def test_a_changed_byte_in_a_jpeg_spares_the_batch(decode, options):
-    pixels, errors = decode(*changed_bytes(small("JPEG", **options), 150))
+@pytest.mark.parametrize(
+    "file",
+    [
+        small("JPEG", optimize=True),
+        small("JPEG", progressive=True),
+        small("WEBP", "RGBA"),
+        small("WEBP", lossless=True),
+    ],
+    ids=["jpeg", "progressive", "webp", "lossless"],
+)
+def test_a_changed_byte_spares_the_batch(decode, file):
+    pixels, errors = decode(*changed_bytes(file, 150))
     refused = np.array(errors) != ""
     assert refused.any() and pixels[~refused].any() and not pixels[refused].any()
 

@@ -1,9 +1,7 @@
 """Encoded images to the pixels of load_image, inside the graph and with core ops only.
 
-TensorFlow cannot catch a decoder's failure, which fails every image of the batch. So a file is
-checked first, and decoded only if it passes. Two faults show only in decoding, and still fail the
-batch: damage inside a WebP's compressed data, which has no checksum, and a PNG whose compressed
-data is wrong although its checksums are right.
+An op that fails would fail every image of the batch. So a file's header is read with ops that
+cannot fail, and held to the limits; then its decoder runs under `attempt`.
 """
 
 from collections.abc import Callable
@@ -11,27 +9,29 @@ from functools import partial
 
 import tensorflow as tf
 
+from kerascap.export.image_ops.attempt import attempt
 from kerascap.export.image_ops.exif import read_orientation
 from kerascap.export.image_ops.headers import Bytes, Header, among, first_fault
 from kerascap.export.image_ops.jpeg import read_jpeg
 from kerascap.export.image_ops.png import read_png
 from kerascap.export.image_ops.resize import upright_square
 from kerascap.export.image_ops.webp import read_webp
+from kerascap.inference.saved_model import MAX_BYTES, NO_WEBP
 
 MAX_PIXELS = 65_000_000  # takes the photos of 50- and 64-megapixel phones
 MAX_SIDE = 65_500  # libjpeg's own limit
-MAX_BYTES = 64_000_000
-
-_TAKEN = "JPEG, PNG or WebP"
 
 
-def decode_images(image_bytes: tf.Tensor, size: int) -> tuple[tf.Tensor, tf.Tensor]:
+def decode_images(
+    image_bytes: tf.Tensor, size: int, webp: bool = False
+) -> tuple[tf.Tensor, tf.Tensor]:
     """string [batch] to pixels, uint8 [batch, size, size, 3], and errors, string [batch].
 
-    An image with an error has zeros for pixels; a good one has "" for its error.
+    An image with an error has zeros for pixels; a good one has "" for its error. `webp` adds
+    DecodeWebP, an op that TensorFlow has only from 2.20 on.
     """
     return tf.map_fn(
-        partial(_decode_image, size=size),
+        partial(_decode_image, size=size, webp=webp),
         image_bytes,
         fn_output_signature=(
             tf.TensorSpec([size, size, 3], tf.uint8),
@@ -41,13 +41,15 @@ def decode_images(image_bytes: tf.Tensor, size: int) -> tuple[tf.Tensor, tf.Tens
     )
 
 
-def _decode_image(data: tf.Tensor, size: int) -> tuple[tf.Tensor, tf.Tensor]:
+def _decode_image(data: tf.Tensor, size: int, webp: bool) -> tuple[tf.Tensor, tf.Tensor]:
     start = Bytes(tf.strings.substr(data, 0, 64))
-    is_format = [
-        start.text(0, 3) == b"\xff\xd8\xff",
-        start.text(0, 8) == b"\x89PNG\r\n\x1a\n",
-        start.text(0, 4) + start.text(8, 4) == b"RIFFWEBP",
+    formats = [
+        (start.text(0, 3) == b"\xff\xd8\xff", read_jpeg, _jpeg),
+        (start.text(0, 8) == b"\x89PNG\r\n\x1a\n", read_png, _png),
     ]
+    if webp:
+        formats.append((_is_webp(start), read_webp, _webp))
+    is_format, readers, decoders = zip(*formats, strict=True)
     too_long = tf.strings.length(data) > MAX_BYTES
     kind = tf.argmax(tf.concat([tf.stack(is_format) & ~too_long, [True]], 0), output_type=tf.int32)
 
@@ -56,11 +58,11 @@ def _decode_image(data: tf.Tensor, size: int) -> tuple[tf.Tensor, tf.Tensor]:
 
     def refuse() -> Header:
         limit = f"larger than the limit of {MAX_BYTES:,} bytes; scale it down"
-        error, zero = tf.where(too_long, limit, _what_else(start)), tf.constant(0, tf.int64)
+        other = _what_else(start, "JPEG, PNG or WebP" if webp else "JPEG or PNG")
+        error, zero = tf.where(too_long, limit, other), tf.constant(0, tf.int64)
         return Header(*map(tf.convert_to_tensor, Header(error, zero, zero, "")))
 
-    readers = [partial(read, reader) for reader in (read_jpeg, read_png, read_webp)]
-    header = tf.switch_case(kind, [*readers, refuse])
+    header = tf.switch_case(kind, [*(partial(read, reader) for reader in readers), refuse])
     sides = tf.stack([header.width, header.height])
     error = first_fault(
         (header.error != "", header.error),
@@ -72,12 +74,20 @@ def _decode_image(data: tf.Tensor, size: int) -> tuple[tf.Tensor, tf.Tensor]:
         (sides > MAX_SIDE, f"larger than the limit of {MAX_SIDE:,} pixels a side; scale it down"),
     )
 
-    def decode() -> tf.Tensor:
-        decoders = [partial(decoder, header) for decoder in (_jpeg, _png, _webp)]
-        orientation = read_orientation(header.exif, header.xmp)
-        return upright_square(tf.switch_case(kind, decoders), orientation, size)
+    nothing = tf.zeros([0, 0, 3], tf.uint8)
 
-    return tf.cond(error == "", decode, lambda: tf.zeros([size, size, 3], tf.uint8)), error
+    def decode() -> tf.Tensor:
+        return tf.switch_case(kind, [partial(decoder, header) for decoder in decoders])
+
+    image = tf.cond(error == "", lambda: attempt(decode, nothing), lambda: nothing)
+    error = first_fault(
+        (error != "", error), (tf.size(image) == 0, "damaged image: it cannot be decoded")
+    )
+
+    def square() -> tf.Tensor:
+        return upright_square(image, read_orientation(header.exif, header.xmp), size)
+
+    return tf.cond(error == "", square, lambda: tf.zeros([size, size, 3], tf.uint8)), error
 
 
 def _jpeg(header: Header) -> tf.Tensor:
@@ -96,7 +106,11 @@ def _webp(header: Header) -> tf.Tensor:
     return tf.squeeze(tf.raw_ops.DecodeWebP(contents=header.encoded), 0)
 
 
-def _what_else(start: Bytes) -> tf.Tensor:
+def _is_webp(start: Bytes) -> tf.Tensor:
+    return start.text(0, 4) + start.text(8, 4) == b"RIFFWEBP"
+
+
+def _what_else(start: Bytes, taken: str) -> tf.Tensor:
     """The error for a file of no format that is taken, from its first bytes."""
     brand = start.text(4, 8)
     formats = {
@@ -108,9 +122,10 @@ def _what_else(start: Bytes) -> tf.Tensor:
     }
     base64 = r"(data:image/|/9j/|_9j_|iVBORw0KGg|UklGR)\C*"
     return first_fault(
-        (start.size == 0, f"empty: send the bytes of a {_TAKEN} file"),
+        (start.size == 0, f"empty: send the bytes of a {taken} file"),
+        (_is_webp(start), NO_WEBP),
         *[
-            (found, f"{name} is not supported; convert it to {_TAKEN}")
+            (found, f"{name} is not supported; convert it to {taken}")
             for name, found in formats.items()
         ],
         (
@@ -119,7 +134,7 @@ def _what_else(start: Bytes) -> tf.Tensor:
         ),
         (
             tf.strings.regex_full_match(start.data, r"[[:print:]\s]*"),
-            f"text, not an image; send the bytes of a {_TAKEN} file",
+            f"text, not an image; send the bytes of a {taken} file",
         ),
-        (tf.constant(True), f"not an image ({_TAKEN})"),
+        (tf.constant(True), f"not an image ({taken})"),
     )

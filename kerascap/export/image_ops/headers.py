@@ -69,7 +69,7 @@ def follow(start: Index, end: Index, step: Callable, limit: int) -> tuple[tf.Ten
     return tf.reshape(places.stack(), [count]), place
 
 
-def first(values: tf.Tensor, chosen: tf.Tensor, default: Index | str = 0) -> tf.Tensor:
+def first(values: tf.Tensor, chosen: tf.Tensor, default: Index = 0) -> tf.Tensor:
     """The first of a vector's chosen values."""
     fallback = tf.convert_to_tensor([default], values.dtype)
     return tf.concat([tf.gather(values, tf.where(chosen)[:, 0]), fallback], 0)[0]
@@ -77,6 +77,11 @@ def first(values: tf.Tensor, chosen: tf.Tensor, default: Index | str = 0) -> tf.
 
 def among(values: tf.Tensor, options: Sequence) -> tf.Tensor:
     return tf.reduce_any(values[..., None] == tf.constant(options, values.dtype), -1)
+
+
+def as_string(values: tf.Tensor) -> tf.Tensor:
+    """The scalar string of a vector of byte values."""
+    return tf.strings.reduce_join(tf.gather([bytes([byte]) for byte in range(256)], values))
 
 
 def first_fault(*checks: tuple[tf.Tensor, tf.Tensor | str]) -> tf.Tensor:

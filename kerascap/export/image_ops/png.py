@@ -1,15 +1,22 @@
-"""Checks a PNG file's chunks and checksums, and keeps only the chunks that make its pixels."""
+"""Reads a PNG file's size and orientation, and keeps only the chunks that make its pixels."""
 
 import tensorflow as tf
 
-from kerascap.export.image_ops.crc import checksums_hold
-from kerascap.export.image_ops.headers import Bytes, Header, among, first, first_fault, follow
+from kerascap.export.image_ops.attempt import attempt
+from kerascap.export.image_ops.headers import (
+    Bytes,
+    Header,
+    among,
+    as_string,
+    first,
+    first_fault,
+    follow,
+)
 
 _MAX_CHUNKS = 20_000  # libpng writes 8 KB a chunk
 _END = b"\0\0\0\0IEND\xaeB`\x82"
-_XMP = b"XML:com.adobe.xmp\0"
+_TEXT_BYTES = 1 << 17  # of a compressed text, which can grow a thousandfold
 _GRAY, _PALETTE = 0, 3
-_DEPTHS = {_GRAY: (1, 2, 4, 8, 16), 2: (8, 16), _PALETTE: (1, 2, 4, 8), 4: (8, 16), 6: (8, 16)}
 
 
 def read_png(file: Bytes) -> Header:
@@ -27,27 +34,16 @@ def read_png(file: Bytes) -> Header:
     before_data = at < first(at, is_data)
     is_palette = (kind == b"PLTE") & before_data & (colour == _PALETTE)
     is_key = (kind == b"tRNS") & before_data
-    palette = first(length, is_palette)
-    bad_palette = (tf.size(at[is_palette]) != 1) | ~among(palette, list(range(3, 769, 3)))
-    layouts = [256 * bits + key for key, depths in _DEPTHS.items() for bits in depths]
-    stream = Bytes(file.joined(at[is_data] + 8, tf.minimum(length[is_data], 2))).number(0, 2)
-    is_zlib = (stream % 31 == 0) & (tf.bitwise.bitwise_and(stream, 0x8F20) == 0x0800)
     error = first_fault(
         (file.text(8, 8) != b"\0\0\0\x0dIHDR", "damaged or truncated PNG: it has no header"),
         (tf.size(at) >= _MAX_CHUNKS, "PNG with too many chunks; save it again"),
         (~ended, "truncated PNG: it has no end chunk"),
-        (~checksums_hold(file, at + 4, length + 4), "damaged PNG: wrong checksum"),
-        (
-            ~among(file.number(24, 2), layouts) | (file.number(26, 3) > 1),
-            "damaged PNG: bad header",
-        ),
-        ((colour == _PALETTE) & bad_palette, "damaged PNG: bad palette"),
-        (~is_zlib, "damaged PNG: no image data"),
     )
 
     kept = (at == 8) | is_palette | is_key | is_data
     is_exif = kind == b"eXIf"
-    is_xmp = among(kind, [b"iTXt", b"tEXt"]) & (file.text(at + 8, len(_XMP)) == _XMP)
+    exif = file.text(first(at, is_exif) + 8, first(length, is_exif))
+    profile = _from_hex(_text(file, at, b"Raw profile type exif"))
     # As in load_image, 16-bit gray has no transparent value.
     has_key = tf.reduce_any(is_key) & ((colour != _GRAY) | (depth != 16))
     return Header(
@@ -56,6 +52,34 @@ def read_png(file: Bytes) -> Header:
         height,
         encoded=tf.strings.join([file.text(0, 8), file.joined(at[kept], length[kept] + 12), _END]),
         alpha=(colour >= 4) | has_key,
-        exif=file.text(first(at, is_exif) + 8, first(length, is_exif)),
-        xmp=file.text(first(at, is_xmp) + 8, first(length, is_xmp)),
+        exif=tf.where(tf.reduce_any(is_exif), exif, profile),
+        xmp=_text(file, at, b"XML:com.adobe.xmp"),
     )
+
+
+def _text(file: Bytes, chunks: tf.Tensor, keyword: bytes) -> tf.Tensor:
+    """The text stored under `keyword` in any of the three kinds of text chunk, or ""."""
+    skip = len(keyword) + 1
+    named = file.text(chunks + 8, skip) == keyword + b"\0"
+    named &= among(file.text(chunks + 4, 4), [b"tEXt", b"zTXt", b"iTXt"])
+    at = first(chunks[::-1], named[::-1], file.size)
+    kind, text = file.text(at + 4, 4), file.text(at + 8 + skip, file.number(at, 4) - skip)
+    # zTXt begins with a method; iTXt with a flag, a method, a language and a translated keyword.
+    packed = (kind == b"zTXt") | ((kind == b"iTXt") & (file.number(at + 8 + skip, 1) > 0))
+    fields = tf.where(kind == b"iTXt", r"^\C\C\C*?\x00\C*?\x00", tf.where(packed, r"^\C", "^"))
+    text = tf.strings.regex_replace(text, fields, "", replace_global=False)
+
+    def unpack() -> tf.Tensor:
+        return tf.io.decode_compressed(tf.strings.substr(text, 0, _TEXT_BYTES), "ZLIB")
+
+    return tf.cond(packed, lambda: attempt(unpack, tf.constant("")), lambda: text)
+
+
+def _from_hex(profile: tf.Tensor) -> tf.Tensor:
+    """ImageMagick's form: three lines of heading, then lines of hexadecimal digits."""
+    start = tf.strings.substr(profile, 0, 2 * _TEXT_BYTES)
+    digits = tf.strings.regex_replace(start, r"^(.*\n){3}|\s", "")
+    codes = tf.cast(tf.io.decode_raw(digits + "00", tf.uint8), tf.int32)
+    values = (codes % 16 + 9 * (codes // 64)) % 16  # of 0-9, a-f and A-F alike
+    count = tf.strings.length(digits) // 2
+    return as_string(16 * values[::2][:count] + values[1::2][:count])

@@ -1,8 +1,16 @@
-"""Checks a WebP file's chunks, and wraps its first frame as a plain still image."""
+"""Reads a WebP file's size and orientation, and wraps its first frame as a plain still image."""
 
 import tensorflow as tf
 
-from kerascap.export.image_ops.headers import Bytes, Header, among, first, first_fault, follow
+from kerascap.export.image_ops.headers import (
+    Bytes,
+    Header,
+    among,
+    as_string,
+    first,
+    first_fault,
+    follow,
+)
 
 _MAX_CHUNKS = 20_000
 _ALPHA_FLAG = 0x10
@@ -24,13 +32,8 @@ def read_webp(file: Bytes) -> Header:
     frame, size = first(at, is_frame) + 8, first(length, is_frame)
     lossless = file.text(frame - 8, 4) == b"VP8L"
 
-    # VP8L: a signature byte, two sides of 14 bits, an alpha bit and a version.
+    # VP8L: a signature byte, then two sides of 14 bits. VP8: six bytes, then two of 16.
     packed = file.number(frame + 1, 4, little=True)
-    bad_lossless = (file.number(frame, 1) != 0x2F) | (packed >= 1 << 29) | (size < 8)
-    # VP8: a key-frame bit, a profile, a visible bit, the first partition's size, a signature.
-    tag = file.number(frame, 3, little=True)
-    bad_lossy = ~among(tag % 32, [16, 18, 20, 22]) | (file.text(frame + 3, 3) != b"\x9d\x01\x2a")
-    bad_lossy |= (tag < 32) | (tag // 32 + 10 >= size)
     sides = tf.where(
         lossless,
         tf.stack([packed, packed // (1 << 14)]) % (1 << 14) + 1,
@@ -42,16 +45,11 @@ def read_webp(file: Bytes) -> Header:
     is_alpha = (kind == b"ALPH") & (at < frame) & flagged & ~lossless
     has_alpha = tf.reduce_any(is_alpha)
     alpha, alpha_size = first(at, is_alpha) + 8, first(length, is_alpha)
-    method = file.number(alpha, 1)
-    bad_alpha = (method >= 32) | (method % 4 > 1) | (alpha_size < 2)
-    bad_alpha |= (method % 4 == 0) & (alpha_size <= tf.reduce_prod(sides))
     off_canvas = extended & (file.number([24, 27], 3, little=True) + 1 != sides)
     error = first_fault(
         (end > file.size, "truncated WebP: it is shorter than its header says"),
         ((stop > end + end % 2) | ~tf.reduce_any(is_frame), "damaged WebP: bad chunks"),
         (frame + size > end, "damaged WebP: bad chunks"),
-        (tf.where(lossless, bad_lossless, bad_lossy), "damaged WebP: bad frame header"),
-        (has_alpha & bad_alpha, "damaged WebP: bad transparency"),
         (
             off_canvas & tf.reduce_any(kind == b"ANMF"),
             "animated WebP whose first frame does not fill it; send a still image",
@@ -75,6 +73,5 @@ def read_webp(file: Bytes) -> Header:
 
 def _chunk(kind: tf.Tensor | bytes, content: tf.Tensor) -> tf.Tensor:
     length = tf.strings.length(content)
-    letters = tf.constant([bytes([byte]) for byte in range(256)])
-    size = tf.strings.reduce_join(tf.gather(letters, length // [1, 1 << 8, 1 << 16, 1 << 24] % 256))
+    size = as_string(length // [1, 1 << 8, 1 << 16, 1 << 24] % 256)
     return tf.strings.join([kind, size, content, tf.strings.substr(b"\0", 0, length % 2)])
