@@ -9,6 +9,7 @@ import urllib.request
 from pathlib import Path
 
 URL = "http://localhost:8501/v1/models/captioner:predict"
+MAX_BYTES = 64_000_000  # the export refuses a larger file
 
 
 def predict(url: str, photos: list[Path]) -> list[dict]:
@@ -26,6 +27,9 @@ def main() -> None:
     parser.add_argument("--url", default=URL)
     options = parser.parse_args()
     try:
+        for photo in options.photos:
+            if photo.stat().st_size > MAX_BYTES:
+                sys.exit(f"{photo} is larger than {MAX_BYTES:,} bytes; scale it down")
         predictions = predict(options.url, options.photos)
     except urllib.error.HTTPError as error:
         sys.exit(f"{options.url}: {error.read().decode(errors='replace')}")

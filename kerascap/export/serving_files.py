@@ -6,25 +6,25 @@ from pathlib import Path
 import tensorflow as tf
 from PIL import Image
 
+from kerascap.data import sample_scenes
 from kerascap.formats.manifest import EXTRAS
 
 WARMUP, BATCHING = f"{EXTRAS}/tf_serving_warmup_requests", "batching_params.pbtxt"
 
 # A request of up to 128 images is run 8 at a time. No allowed_batch_sizes: padding a batch would
-# only cost encoder passes.
+# only cost encoder passes. No num_batch_threads: the server ignores it in a model's own file.
 _BATCHING = """\
 max_batch_size { value: 128 }
 enable_large_batch_splitting { value: true }
 max_execution_batch_size { value: 8 }
 batch_timeout_micros { value: 5000 }
 max_enqueued_batches { value: 64 }
-num_batch_threads { value: 2 }
 """
 
 
-def write_serving_files(version: Path, image: bytes) -> None:
-    """Warm-up sends `image` alone, then as a batch that passes through each usual decoder."""
-    batch = [_saved_as(image, kind) for kind in ("JPEG", "PNG", "WEBP")]
+def write_serving_files(version: Path) -> None:
+    """Warm-up sends a built-in scene alone, then as a batch that passes through both decoders."""
+    batch = [_scene_as(kind) for kind in ("JPEG", "PNG")]
     (version / EXTRAS).mkdir(exist_ok=True)
     with tf.io.TFRecordWriter(str(version / WARMUP)) as writer:
         for images in batch[:1], batch:
@@ -32,9 +32,9 @@ def write_serving_files(version: Path, image: bytes) -> None:
     (version / BATCHING).write_text(_BATCHING, encoding="utf-8")
 
 
-def _saved_as(image: bytes, kind: str) -> bytes:
+def _scene_as(kind: str) -> bytes:
     stream = io.BytesIO()
-    Image.open(io.BytesIO(image)).save(stream, kind)
+    Image.fromarray(sample_scenes(1)[0]).save(stream, kind)
     return stream.getvalue()
 
 

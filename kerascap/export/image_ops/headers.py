@@ -64,9 +64,10 @@ def follow(start: Index, end: Index, step: Callable, limit: int) -> tuple[tf.Ten
     count, place, places = tf.while_loop(
         lambda count, place, places: (place < end) & (count < limit),
         lambda count, place, places: (count + 1, step(place), places.write(count, place)),
-        (0, _long(start), tf.TensorArray(tf.int64, 0, dynamic_size=True, element_shape=[])),
+        # Not of dynamic size, which older TensorFlow loads and then fails to grow.
+        (0, _long(start), tf.TensorArray(tf.int64, limit, element_shape=[])),
     )
-    return tf.reshape(places.stack(), [count]), place
+    return places.gather(tf.range(count)), place
 
 
 def first(values: tf.Tensor, chosen: tf.Tensor, default: Index = 0) -> tf.Tensor:
