@@ -11,6 +11,7 @@ from kerascap.formats.manifest import FORMATS, QUANTIZATIONS
 from kerascap.formats.search import Search
 
 from .model_options import beam_option, encoder_weights_option, lookahead_option
+from .options import path_option
 
 
 @click.command()
@@ -29,6 +30,18 @@ from .model_options import beam_option, encoder_weights_option, lookahead_option
     show_default=True,
     help="How a TFLite file stores its weights.",
 )
+@click.option(
+    "--webp",
+    is_flag=True,
+    help="Let a SavedModel read WebP too. It then needs TF Serving 2.20 or later.",
+)
+@path_option(
+    "--photos",
+    metavar="PATH",
+    multiple=True,
+    help="A photo, or a folder of them, to check the export on.  [default: a run's validation "
+    "photos, else built-in images]",
+)
 @beam_option
 @lookahead_option
 @encoder_weights_option
@@ -37,6 +50,8 @@ def export(
     form: str,
     out: str,
     quantize: str,
+    webp: bool,
+    photos: tuple[str, ...],
     beam: int | None,
     lookahead: float | str | None,
     encoder_weights: str | None,
@@ -46,6 +61,7 @@ def export(
     MODEL is a model folder, a run, or a shipped model's name. The export is run against the Keras
     model, and kept only if the two agree.
     """
+    from kerascap.data import find_images
     from kerascap.export.targets import check_saved_model_target, check_tflite_target
     from kerascap.inference.loading import open_captioner
 
@@ -53,17 +69,22 @@ def export(
     Search().overridden(beam=beam)
     if form == "savedmodel" and quantize != "none":
         raise InputError(f"--quantize {quantize} is for --format tflite. Leave it out.")
+    if form == "tflite" and webp:
+        raise InputError("--webp is for --format savedmodel: a TFLite file takes pixels.")
+    files = find_images(photos)
     (check_tflite_target if form == "tflite" else check_saved_model_target)(path)
     captioner = open_captioner(model, encoder_weights)
     search = captioner.choose_search(beam, lookahead)
 
     from kerascap.export import export_saved_model, export_tflite
+    from kerascap.export.photos import validation_photos
 
+    files = files or validation_photos(user_path(model))
     if form == "tflite":
-        written = export_tflite(captioner, path, quantize, search)
+        written = export_tflite(captioner, path, quantize, search, photos=files)
     else:
-        written = export_saved_model(captioner, path, search)
-    files = written.rglob("*") if written.is_dir() else [written]
-    size = sum(file.stat().st_size for file in files if file.is_file())
+        written = export_saved_model(captioner, path, search, photos=files, webp=webp)
+    parts = written.rglob("*") if written.is_dir() else [written]
+    size = sum(file.stat().st_size for file in parts if file.is_file())
     say(f"Wrote {written} ({size / 1e6:.3g} MB). Try it:")
     say(f"    kerascap caption photo.jpg --model {shlex.quote(str(path))}")

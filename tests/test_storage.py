@@ -83,11 +83,11 @@ def test_a_write_that_finds_no_room_names_the_path_and_keeps_the_old_file(writer
                 save_file({"weights": np.zeros(1 << 25, np.uint8)}, draft)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert f"Cannot write {path}: " in str(caught.value)
+    assert f"Cannot write {path} (" in str(caught.value)
     assert names(tmp_path) == ["big", "out"] and path.read_text() == "old"
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
 def test_a_full_disk_is_named(tmp_path):
-    with pytest.raises(OSError, match="out: No space left on device"), staged(tmp_path / "out"):
+    with pytest.raises(OSError, match=r"out \(No space left"), staged(tmp_path / "out"):
         Path("/dev/full").write_text("x")

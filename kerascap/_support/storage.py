@@ -16,6 +16,11 @@ from filelock import FileLock
 from kerascap.errors import InputError
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_DRAFT = r"\.draft-[0-9a-f]{8}"
+
+
+class NoRoomError(InputError, OSError):
+    """A full disk: the user's to fix, and still an OSError to whoever catches those."""
 
 
 def cache_folder() -> Path:
@@ -35,7 +40,7 @@ def check_writable(path: Path, option: str) -> None:
 
 @contextmanager
 def naming_full_disk(path: Path, way_out: str = "write to another disk") -> Iterator[None]:
-    """Turn a full disk into an OSError that names `path`.
+    """Turn a full disk into an error that names `path`.
 
     A failed `write` names no file, and libraries pass on only its text, in errors of their own.
     """
@@ -46,8 +51,9 @@ def naming_full_disk(path: Path, way_out: str = "write to another disk") -> Iter
     except Exception as error:
         for code in _NO_ROOM:
             if getattr(error, "errno", None) == code or os.strerror(code) in str(error):
-                message = f"Cannot write {path}: {os.strerror(code)}. Make room, or {way_out}."
-                raise OSError(code, message) from error
+                final = re.sub(f"{_DRAFT}-", "", str(path))  # it may lie in another's draft
+                message = f"Cannot write {final} ({os.strerror(code)}). Make room, or {way_out}."
+                raise NoRoomError(message) from error
         raise
 
 
@@ -104,7 +110,7 @@ def _locked(stem: Path) -> Iterator[None]:
 
 def _remove_abandoned_drafts(path: Path) -> None:
     """Those of `path`, and any other that has a lock file: a user's own files have none."""
-    ours = re.compile(rf"(\.draft-[0-9a-f]{{8}})(\.lock|-{re.escape(path.name)})")
+    ours = re.compile(rf"({_DRAFT})(\.lock|-{re.escape(path.name)})")
     found = (ours.fullmatch(entry.name) for entry in path.parent.glob(".draft-*"))
     for stem in {match[1] for match in found if match}:
         with suppress(OSError), _locked(path.parent / stem):  # else it is live, or another user's

@@ -1,49 +1,62 @@
-"""Holding an export to the Keras model, on built-in images, before it is kept."""
+"""Holding an export to the Keras model before it is kept."""
 
-import io
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 import numpy as np
 import tensorflow as tf
-from PIL import Image
 
 from kerascap._support.console import say
-from kerascap.data import load_image, sample_scenes
+from kerascap.data import load_image
 from kerascap.decoders import caption_mask
 from kerascap.errors import InputError
+from kerascap.export.photos import photo_files, scene_files
 from kerascap.inference.captioner import Captioner
 from kerascap.search import greedy_search
 from kerascap.text import SpecialIds
 
 # The most by which logits may differ from Keras's: the root mean square of the differences, as a
 # share of the logits' own deviation. Quantisation moves them; a faulty graph replaces them.
-TOLERANCES = {"savedmodel": 0.002, "none": 0.002, "float16": 0.02, "int8": 0.2}
-_IMAGES, _PICTURE, _GRAIN = 3, (300, 200), 25
+TOLERANCES = {"savedmodel": 0.002, "none": 0.002, "float16": 0.02, "int8": 0.15}
+_NAMES = {"savedmodel": "SavedModel", "none": "float32"}
+CPU = "/CPU:0"  # a GPU's TF32 products are rounded by more than a float export may differ
 
 
 @dataclass(frozen=True)
 class KerasOutputs:
     """Attributes:
     images: PNG files, none of the encoder's size.
+    source: what they are, for the user.
+    features: the encoder's, [images, ...].
     tokens: Keras's greedy captions, [images, time].
     logits: its teacher-forced logits for them, [images, time, vocabulary].
     """
 
     images: list[bytes]
+    source: str
+    features: np.ndarray
     tokens: np.ndarray
     logits: np.ndarray
     special: SpecialIds
 
     @classmethod
-    def of(cls, model: Captioner, max_length: int, rounded: bool) -> Self:
+    def of(
+        cls, model: Captioner, max_length: int, photos: Sequence[str | Path], rounded: bool
+    ) -> Self:
         """`rounded` says whether the export rounds features to float16, as the cache does."""
-        images = [_png(scene) for scene in sample_scenes(_IMAGES)]
+        images = photo_files(photos) if photos else scene_files()
+        source = f"{len(images)} of your photos" if photos else "built-in images"
         pixels = np.stack([load_image(image, model.encoder.size) for image in images])
-        features = tf.constant(model.encoder.encode(pixels)) if rounded else model.encoder(pixels)
-        tokens = greedy_search(*model.decoder.start(features), max_length)
-        logits = model.decoder(features, tokens[:, None])[:, 0]
-        return cls(images, tokens.numpy(), logits.numpy(), model.vocabulary.special)
+        with tf.device(CPU):
+            features = model.encoder(pixels)  # not `encode`, whose threads would leave the CPU
+            if rounded:
+                features = tf.constant(model.encoder.rounded(features.numpy()))
+            tokens = greedy_search(*model.decoder.start(features), max_length)
+            logits = model.decoder(features, tokens[:, None])[:, 0]
+        arrays = features.numpy(), tokens.numpy(), logits.numpy()
+        return cls(images, source, *arrays, model.vocabulary.special)
 
     def check_logits(self, logits: np.ndarray, form: str) -> None:
         """An InputError unless an export's `logits` for `tokens` are within `form`'s tolerance."""
@@ -51,10 +64,13 @@ class KerasOutputs:
         inside = caption_mask(tf.constant(self.tokens), self.special).numpy()
         expected, found = self.logits[inside][:, words], logits[inside][:, words]
         gap = np.sqrt(np.mean((found - expected) ** 2)) / max(expected.std(), 1e-6)
-        measured = f"differ from the Keras model's by {gap:.2%} of their spread"
+        measured = (
+            f"on {self.source}, the logits of the {_NAMES.get(form, form)} export differ from the Keras model's by "
+            f"{gap:.2%} of their spread ({TOLERANCES[form]:.1%} allowed)"
+        )
         if not gap <= TOLERANCES[form]:
-            raise disagreement(f"its logits {measured}, where {TOLERANCES[form]:.1%} is allowed")
-        say(f"On built-in images, the export's logits {measured} ({TOLERANCES[form]:.1%} allowed).")
+            raise disagreement(measured)
+        say(f"Checked: {measured}.")
 
 
 def disagreement(cause: str) -> InputError:
@@ -62,11 +78,3 @@ def disagreement(cause: str) -> InputError:
         f"The export is wrong, so nothing was written: {cause}. If it is quantised, try a finer "
         "--quantize; else check that TensorFlow and Keras have the versions that kerascap requires."
     )
-
-
-def _png(pixels: np.ndarray) -> bytes:
-    """With grain: on flat colour, quantising moves a grid's cells far more than on any photo."""
-    flat, stream = np.asarray(Image.fromarray(pixels).resize(_PICTURE)), io.BytesIO()
-    grain = np.random.default_rng(0).integers(-_GRAIN, _GRAIN + 1, flat.shape)
-    Image.fromarray((flat + grain).clip(0, 255).astype(np.uint8)).save(stream, "PNG")
-    return stream.getvalue()

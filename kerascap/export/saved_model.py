@@ -1,12 +1,15 @@
 """A numbered SavedModel for TF Serving: write it aside, check it, then move it into place."""
 
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
+
+import tensorflow as tf
 
 from kerascap._support.console import say
 from kerascap._support.paths import user_path
 from kerascap._support.storage import staged
-from kerascap.export.agreement import KerasOutputs, disagreement
+from kerascap.export.agreement import CPU, KerasOutputs, disagreement
 from kerascap.export.scratch import temporary_saved_model
 from kerascap.export.serving_files import write_serving_files
 from kerascap.export.serving_graph import serving_archive
@@ -19,30 +22,39 @@ from kerascap.inference.saved_model import SavedModelCaptioner
 _SCORE_TOLERANCE = 0.05
 
 
-def export_saved_model(model: Captioner, out: str | Path, search: Search | None = None) -> Path:
-    """Write the next version under `out`, with `search` inside, and return its folder."""
+def export_saved_model(
+    model: Captioner,
+    out: str | Path,
+    search: Search | None = None,
+    *,
+    photos: Sequence[str | Path] = (),
+    webp: bool = False,
+) -> Path:
+    """Write the next version under `out`, with `search` inside, and return its folder.
+
+    It is checked on the first few `photos`. With `webp` it also reads WebP files, and needs
+    TensorFlow 2.20 or later.
+    """
     model, out, search = model.in_float32(), user_path(out), search or model.search
     check_saved_model_target(out)
     warn_of_numbered_base(out)
-    expected = KerasOutputs.of(model, search.max_length, rounded=True)
+    expected = KerasOutputs.of(model, search.max_length, photos, rounded=True)
     manifest = model.manifest("none", search)
     say("Writing the SavedModel")
-    with temporary_saved_model(serving_archive(model, search)) as version:
-        write_serving_files(version, expected.images[0])
+    with temporary_saved_model(serving_archive(model, search, webp)) as version:
+        write_serving_files(version)
         (version / EXTRAS / MANIFEST).write_text(manifest.to_json(), encoding="utf-8")
-        _check(SavedModelCaptioner(version), model, expected)
+        _check(SavedModelCaptioner(version, gpu=False), model, expected)
         return _published(version, out)
 
 
 def _check(served: SavedModelCaptioner, model: Captioner, expected: KerasOutputs) -> None:
     expected.check_logits(served.logits(expected.images, expected.tokens), "savedmodel")
-    pairs = zip(
-        served.describe(expected.images),
-        model.describe(expected.images, served.search),
-        strict=True,
-    )
+    with tf.device(CPU):
+        captions = model.describe_features(expected.features, served.search)
+    pairs = zip(served.describe(expected.images), captions, strict=True)
     same = [a.text == b.text and abs(a.score - b.score) < _SCORE_TOLERANCE for a, b in pairs]
-    if sum(same) < len(same) - 1:  # one may fall on a tie between two beams
+    if same.count(False) > 1 or not any(same):  # one may fall on a tie between two beams
         raise disagreement("its search gives other captions than the Keras model's")
 
 

@@ -10,14 +10,14 @@ from kerascap.layers.network import Tensors
 from kerascap.layers.tokens import with_start
 
 
-def serving_archive(model: Captioner, search: Search) -> keras.export.ExportArchive:
+def serving_archive(model: Captioner, search: Search, webp: bool) -> keras.export.ExportArchive:
     """`serving_default` captions; `logits` scores given tokens, to compare with another model."""
     encoder, decoder = model.encoder, model.decoder
     images = tf.TensorSpec([None], tf.string, "image_bytes")
 
     @tf.function(input_signature=[images], autograph=False)
     def read(image_bytes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        pixels, errors = decode_images(image_bytes, encoder.size)
+        pixels, errors = decode_images(image_bytes, encoder.size, webp)
         # Rounded as the features that the decoder learnt from were.
         return tf.cast(tf.cast(encoder(pixels), tf.float16), tf.float32), errors
 

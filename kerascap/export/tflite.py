@@ -3,11 +3,13 @@
 import shutil
 import zipfile
 import zlib
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
+from ai_edge_litert import schema_py_generated as schema
 
 from kerascap._support.console import say
 from kerascap._support.paths import user_path
@@ -16,9 +18,10 @@ from kerascap._support.storage import staged, write_text
 from kerascap.errors import InputError
 from kerascap.export.agreement import KerasOutputs, disagreement
 from kerascap.export.lite_graph import lite_archive
+from kerascap.export.lite_weights import check_weights
 from kerascap.export.scratch import temporary_saved_model
 from kerascap.export.targets import check_tflite_target, check_vocabulary_target
-from kerascap.formats.manifest import MANIFEST, QUANTIZATIONS
+from kerascap.formats.manifest import MANIFEST, QUANTIZATIONS, Manifest
 from kerascap.formats.model_folder import VOCABULARY
 from kerascap.formats.search import Search
 from kerascap.inference.captioner import Captioner
@@ -29,9 +32,17 @@ _TIE = 1e-3  # logits this close may come out in either order
 
 
 def export_tflite(
-    model: Captioner, out: str | Path, quantize: str = "none", search: Search | None = None
+    model: Captioner,
+    out: str | Path,
+    quantize: str = "none",
+    search: Search | None = None,
+    *,
+    photos: Sequence[str | Path] = (),
 ) -> Path:
-    """Write `out` and, beside it, vocab.txt. `search` is what `LiteCaptioner` runs by default."""
+    """Write `out` and, beside it, vocab.txt. `search` is what `LiteCaptioner` runs by default.
+
+    The file is checked on the first few `photos`.
+    """
     model, out, search = model.in_float32(), user_path(out), search or model.search
     if quantize not in QUANTIZATIONS:
         raise InputError(f"--quantize is one of {', '.join(QUANTIZATIONS)}, not {quantize!r}.")
@@ -39,20 +50,22 @@ def export_tflite(
     vocabulary = model.vocabulary.as_text()
     check_tflite_target(out)
     check_vocabulary_target(out, vocabulary.encode())
-    expected = KerasOutputs.of(model, search.max_length, rounded=False)
+    expected = KerasOutputs.of(model, search.max_length, photos, rounded=False)
     say("Converting to TFLite")
     with temporary_saved_model(lite_archive(model, search.max_length)) as graph:
-        content, file = _converted(graph, quantize), graph.with_name("model.tflite")
-        manifest = replace(model.manifest(quantize, search), crc32=zlib.crc32(content))
-        file.write_bytes(content)
-        with zipfile.ZipFile(file, "a") as archive:
-            # A bare ZipInfo is stored, not deflated, and has a fixed date.
-            archive.writestr(zipfile.ZipInfo(VOCABULARY), vocabulary)
-            archive.writestr(zipfile.ZipInfo(MANIFEST), manifest.to_json())
-        _check(LiteCaptioner(file), expected)
+        content = _converted(graph, quantize)
+        if quantize == "int8":  # its logits are too rough to show a fault in the graph or weights
+            plain = _converted(graph, "none")
+            _check(
+                _packed(plain, graph.parent, model.manifest("none", search), vocabulary), expected
+            )
+            check_weights(content, plain)
+        file = _packed(content, graph.parent, model.manifest(quantize, search), vocabulary)
+        _check(file, expected)
         with staged(out) as draft:
             shutil.copyfile(file, draft)
             write_text(out.with_name(VOCABULARY), vocabulary)
+    say(f"It needs TensorFlow Lite {_oldest_runtime(content)} or later.")
     return out
 
 
@@ -67,8 +80,29 @@ def _converted(graph: Path, quantize: str) -> bytes:
         return converter.convert()
 
 
-def _check(lite: LiteCaptioner, expected: KerasOutputs) -> None:
+def _packed(content: bytes, folder: Path, manifest: Manifest, vocabulary: str) -> Path:
+    file = folder / f"{manifest.quantize}.tflite"
+    file.write_bytes(content)
+    with zipfile.ZipFile(file, "a") as archive:
+        # A bare ZipInfo is stored, not deflated, and has a fixed date.
+        archive.writestr(zipfile.ZipInfo(VOCABULARY), vocabulary)
+        archive.writestr(
+            zipfile.ZipInfo(MANIFEST), replace(manifest, crc32=zlib.crc32(content)).to_json()
+        )
+    return file
+
+
+def _oldest_runtime(content: bytes) -> str:
+    """As the converter worked it out from the versions of the file's ops."""
+    model = schema.Model.GetRootAs(content)
+    notes = {note.Name(): note for note in map(model.Metadata, range(model.MetadataLength()))}
+    version = model.Buffers(notes[b"min_runtime_version"].Buffer()).DataAsNumpy()
+    return version.tobytes().rstrip(b"\0").decode()
+
+
+def _check(file: Path, expected: KerasOutputs) -> None:
     """`encode` and `step` against Keras; then `caption`, which has its own copy, against them."""
+    lite = LiteCaptioner(file)
     pairs = zip(expected.images, expected.tokens.tolist(), strict=True)
     expected.check_logits(np.stack([lite.logits(*pair) for pair in pairs]), lite.manifest.quantize)
     for image in expected.images:

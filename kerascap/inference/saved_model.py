@@ -12,6 +12,7 @@ import tensorflow as tf
 from google.protobuf.message import DecodeError
 from PIL import Image
 
+from kerascap._support.console import warn
 from kerascap._support.paths import user_path
 from kerascap._support.startup import without_python_notices
 from kerascap.data.images import ImageError, load_image
@@ -22,6 +23,7 @@ from kerascap.formats.versions import damaged
 from kerascap.inference.base import BaseCaptioner
 
 MAX_BYTES = 64_000_000
+# Exports hold these words, and are recognised by them.
 NO_WEBP = (
     "WebP is not supported by this export; convert it to JPEG or PNG, or export with --webp for "
     "TF Serving 2.20 or later"
@@ -29,9 +31,9 @@ NO_WEBP = (
 
 
 class SavedModelCaptioner(BaseCaptioner):
-    """One version of an export, or the newest under its base folder."""
+    """One version of an export, or the newest under its base folder. `gpu=False` keeps to the CPU."""
 
-    def __init__(self, path: str | Path) -> None:
+    def __init__(self, path: str | Path, *, gpu: bool = True) -> None:
         folder = find_saved_model(user_path(path))
         if not (folder and (folder / EXTRAS / MANIFEST).is_file()):
             raise InputError(f"{path} is not a SavedModel that `kerascap export` wrote.")
@@ -39,7 +41,9 @@ class SavedModelCaptioner(BaseCaptioner):
             raise InputError(f"TensorFlow takes [, * and ? in {folder} for a pattern. Move it.")
         self.manifest = Manifest.from_json((folder / EXTRAS / MANIFEST).read_bytes(), folder)
         self.search = self.manifest.search
-        self._session = tf.compat.v1.Session(graph=tf.Graph())
+        self._warned_of_webp = False
+        config = None if gpu else tf.compat.v1.ConfigProto(device_count={"GPU": 0})
+        self._session = tf.compat.v1.Session(graph=tf.Graph(), config=config)
         try:
             with without_python_notices(), self._session.graph.as_default():
                 graph = tf.compat.v1.saved_model.load(self._session, ["serve"], str(folder))
@@ -78,13 +82,20 @@ class SavedModelCaptioner(BaseCaptioner):
     def _describe(self, image: Any) -> Caption:
         name = os.fspath(image) if isinstance(image, str | os.PathLike) else "The image"
         try:
-            found = self.run("serving_default", image_bytes=[_encoded(image)])
+            found = self.run("serving_default", image_bytes=[_encoded(image, self.image_size)])
         except OSError as error:
             raise ImageError(name, str(error.strerror).lower()) from None
-        except tf.errors.InvalidArgumentError:
+        except tf.errors.InvalidArgumentError:  # an export from before graphs caught this
             raise ImageError(name, "damaged image (TensorFlow cannot decode it)") from None
-        if found["error"][0]:
-            raise ImageError(name, found["error"][0].decode())
+        error = found["error"][0].decode()
+        if error == NO_WEBP:
+            pixels = load_image(image, self.image_size)
+            if not self._warned_of_webp:
+                warn(f"WebP files are converted for this export. A server would answer: {error}.")
+                self._warned_of_webp = True
+            return self._describe(pixels)
+        if error:
+            raise ImageError(name, error)
         return Caption(found["caption"][0].decode(), float(found["score"][0]))
 
     def _fixed_search(self) -> InputError:
@@ -94,12 +105,13 @@ class SavedModelCaptioner(BaseCaptioner):
         )
 
 
-def _encoded(image: Any) -> bytes:
+def _encoded(image: Any, size: int) -> bytes:
     """A file goes as it is, so that the graph's own decoding is what runs."""
     if isinstance(image, str | os.PathLike):
-        return Path(image).read_bytes()
+        with Path(image).open("rb") as file:
+            return file.read(MAX_BYTES + 1)  # enough for the graph to refuse it
     if isinstance(image, bytes | bytearray):
-        return bytes(image)
+        return bytes(image[: MAX_BYTES + 1])
     stream = io.BytesIO()
-    Image.fromarray(load_image(image)).save(stream, "PNG", compress_level=0)
+    Image.fromarray(load_image(image, size)).save(stream, "PNG", compress_level=0)
     return stream.getvalue()

@@ -1,10 +1,13 @@
 import base64
 import json
+import os
 import runpy
 import shutil
 import subprocess
 import sys
 import threading
+import tracemalloc
+from contextlib import nullcontext
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
@@ -13,6 +16,7 @@ import pytest
 import tensorflow as tf
 from PIL import Image
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+from tensorflow.python.eager import context
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 from kerascap.critics import ValueNetwork
@@ -21,15 +25,16 @@ from kerascap.decoders import DECODERS
 from kerascap.errors import InputError
 from kerascap.export import (
     SavedModelCaptioner,
-    agreement,
     export_saved_model,
     export_tflite,
     saved_model,
     serving_graph,
 )
+from kerascap.export import photos as check_photos
 from tests.small import scrambled
 
 HERE = Path(__file__).parent
+OLD_PYTHON = os.environ.get("KERASCAP_OLD_TENSORFLOW")  # the Python of an older TensorFlow
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +60,7 @@ def photos(tmp_path_factory):
     kinds = [
         ("a.jpg", "RGB", (300, 170), {"exif": exif}),
         ("b.png", "L", (40, 90), {}),
-        ("c.webp", "RGB", (64, 64), {}),
+        ("c.jpg", "RGB", (64, 64), {}),
         ("d.png", "RGBA", (500, 500), {}),
     ]
     for (name, mode, size, options), scene in zip(kinds, sample_scenes(4), strict=True):
@@ -64,8 +69,11 @@ def photos(tmp_path_factory):
     return sorted(folder.iterdir())
 
 
-def test_a_bare_session_captions_a_mixed_batch_past_a_bad_image(model, version, photos):
-    command = [sys.executable, HERE / "session_client.py", version, *photos]
+@pytest.mark.parametrize("python", [sys.executable, OLD_PYTHON], ids=["this", "old"])
+def test_a_bare_session_captions_a_mixed_batch_past_a_bad_image(python, model, version, photos):
+    if not python:
+        pytest.skip("KERASCAP_OLD_TENSORFLOW is not set")
+    command = [python, HERE / "session_client.py", version, *photos]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     found, expected = json.loads(done.stdout), model.describe(photos[:-1])
@@ -75,7 +83,7 @@ def test_a_bare_session_captions_a_mixed_batch_past_a_bad_image(model, version, 
     assert [bool(error) for error in found["error"]] == [False] * 4 + [True]
 
 
-def test_the_signature_suits_batching_and_the_graph_has_core_ops_only(model, version, served):
+def test_the_signature_suits_batching_and_the_graph_has_old_core_ops_only(model, version, served):
     (graph,) = SavedModel.FromString((version / "saved_model.pb").read_bytes()).meta_graphs
     signature = graph.signature_def["serving_default"]
     edges = {
@@ -89,8 +97,9 @@ def test_the_signature_suits_batching_and_the_graph_has_core_ops_only(model, ver
         "error": text,
         "score": ("float32", [-1]),
     }
-    ops = " ".join({node.op for f in graph.graph_def.library.function for node in f.node_def})
-    assert "DecodeJpeg" in ops and not any(n in ops for n in ("PyFunc", "Cudnn", "TFText", "Xla"))
+    bodies = [graph.graph_def.node, *(f.node_def for f in graph.graph_def.library.function)]
+    known = (HERE / "old_ops.txt").read_text().partition("\n\n")[2].split()
+    assert not {node.op for body in bodies for node in body} - set(known)
     stored = tf.train.list_variables(str(version / "variables" / "variables"))
     assert sum(np.prod(shape) for _, shape in stored) <= model.decoder.count_params() + 1
     assert len(served.run("serving_default", image_bytes=[])["caption"]) == 0
@@ -99,9 +108,9 @@ def test_the_signature_suits_batching_and_the_graph_has_core_ops_only(model, ver
 def test_serving_can_parse_and_run_the_warm_up_requests(version, served):
     records = tf.data.TFRecordDataset(str(version / "assets.extra" / "tf_serving_warmup_requests"))
     requests = [PredictionLog.FromString(r.numpy()).predict_log.request for r in records]
-    assert (
-        len(requests) == 2 and "max_batch_size" in (version / "batching_params.pbtxt").read_text()
-    )
+    batching = (version / "batching_params.pbtxt").read_text()
+    assert len(requests) == 2
+    assert "max_batch_size" in batching and "num_batch_threads" not in batching
     for request in requests:
         inputs = {name: tf.make_ndarray(tensor) for name, tensor in request.inputs.items()}
         found = served.run(request.model_spec.signature_name, **inputs)
@@ -112,7 +121,9 @@ def test_serving_can_parse_and_run_the_warm_up_requests(version, served):
 def test_other_decoders_export_with_the_search_asked_for(
     decoder, random_model, cli, tmp_path, monkeypatch
 ):
-    def decode_pngs(images, size):  # the real decoding takes long to trace, and is tested above
+    def decode_pngs(
+        images, size, webp
+    ):  # the real decoding takes long to trace, and is tested above
         def one(image):
             pixels = tf.image.resize(tf.io.decode_png(image, 3), [size, size], antialias=True)
             return tf.cast(tf.round(pixels), tf.uint8)
@@ -120,7 +131,7 @@ def test_other_decoders_export_with_the_search_asked_for(
         return tf.map_fn(one, images, fn_output_signature=tf.uint8), tf.fill(tf.shape(images), "")
 
     monkeypatch.setattr(serving_graph, "decode_images", decode_pngs)
-    monkeypatch.setattr(agreement, "_PICTURE", (64, 64))
+    monkeypatch.setattr(check_photos, "_PICTURE", (64, 64))
     model, images = random_model(decoder, grid=2), sample_scenes(8)
     model.value = scrambled(
         ValueNetwork(len(model.vocabulary), model.decoder.feature_shape, units=4)
@@ -150,7 +161,7 @@ def test_a_version_appears_whole_and_never_takes_anothers_number(version, tmp_pa
 
 
 def test_an_export_that_disagrees_leaves_nothing(model, tmp_path, monkeypatch):
-    def black(images, size):
+    def black(images, size, webp):
         return tf.zeros([tf.size(images), size, size, 3], tf.uint8), tf.fill(tf.shape(images), "")
 
     monkeypatch.setattr(serving_graph, "decode_images", black)
@@ -174,6 +185,75 @@ def test_evaluation_converts_what_the_graph_refuses(model, served, tmp_path, cap
     Image.fromarray(sample_scenes(1)[0]).save(path := tmp_path / "a.bmp")
     (found,) = served.describe_examples([Example(1, "a.bmp", path, ("a",), "test")], None, None)
     assert found.text == model.caption(path) and "refuses 1 of" in capsys.readouterr().err
+
+
+@pytest.fixture(scope="module")
+def webps(tmp_path_factory):
+    """A sound file, and one whose fault shows only in decoding."""
+    sound = tmp_path_factory.mktemp("webp") / "a.webp"
+    Image.fromarray(sample_scenes(1)[0]).resize((90, 70)).save(sound, lossless=True)
+    content, damaged = sound.read_bytes(), sound.with_name("b.webp")
+    damaged.write_bytes(content[:25] + b"\xff" * (len(content) - 25))
+    return sound, damaged
+
+
+def test_webp_is_refused_by_the_graph_and_converted_by_the_commands(
+    model, served, photos, webps, capsys
+):
+    found = served.run("serving_default", image_bytes=[f.read_bytes() for f in (*webps, photos[0])])
+    assert [b"--webp" in error for error in found["error"]] == [True, True, False]
+    examples = [Example(1, "a.webp", webps[0], ("a",), "test")]
+    texts = served.caption([webps[0], webps[0].read_bytes()])
+    texts += [caption.text for caption in served.describe_examples(examples, None, None)]
+    assert texts == [model.caption(webps[0])] * 3
+    assert capsys.readouterr().err.count("--webp") == 1
+    with pytest.raises(InputError, match=r"b\.webp: damaged"):
+        served.caption(webps[1])
+
+
+def test_with_the_webp_decoder_a_damaged_file_spares_the_batch(model, webps, cli, tmp_path):
+    model.save(tmp_path / "model")
+    flags = ["--format", "savedmodel", "--webp", "--photos", webps[0].parent]
+    result = cli("export", tmp_path / "model", *flags, "--out", tmp_path / "out")
+    assert result.exit_code == 0
+    assert "on 1 of your photos" in result.stderr and "b.webp" in result.stderr
+    files = [file.read_bytes() for file in webps]
+    found = SavedModelCaptioner(tmp_path / "out").run("serving_default", image_bytes=files)
+    assert found["caption"].tolist() == [model.caption(webps[0]).encode(), b""]
+    assert b"damaged" in found["error"][1]
+
+
+def test_a_huge_file_is_refused_without_being_read_whole(served, tmp_path):
+    with (path := tmp_path / "huge.jpg").open("wb") as file:
+        file.truncate(1 << 30)
+    tracemalloc.start()
+    try:
+        with pytest.raises(InputError, match=r"huge\.jpg: larger than the limit"):
+            served.caption(path)
+        assert tracemalloc.get_traced_memory()[1] < 1 << 29
+    finally:
+        tracemalloc.stop()
+
+
+def test_both_sides_of_the_check_keep_to_the_cpu(model, version, tmp_path, monkeypatch):
+    devices, sessions, start, session = [], [], model.decoder.start, tf.compat.v1.Session
+
+    def spied_start(features):
+        devices.append(context.context().device_name)
+        return start(features)
+
+    def spied_session(graph, config):
+        sessions.append(config.device_count.get("GPU"))
+        return session(graph=graph, config=config)
+
+    monkeypatch.setattr(saved_model, "serving_archive", lambda *_: None)
+    copy = shutil.copytree(version, tmp_path / "graph")
+    monkeypatch.setattr(saved_model, "temporary_saved_model", lambda _: nullcontext(copy))
+    monkeypatch.setattr(model, "_graphs", {})
+    monkeypatch.setattr(model.decoder, "start", spied_start)
+    monkeypatch.setattr(tf.compat.v1, "Session", spied_session)
+    export_saved_model(model, tmp_path / "out")
+    assert sessions == [0] and [device[-5:] for device in devices] == ["CPU:0"] * 2
 
 
 def test_a_full_temporary_folder_is_named(model, tmp_path, monkeypatch):

@@ -19,12 +19,26 @@ from kerascap import Captioner
 from kerascap.data import sample_scenes
 from kerascap.decoders import DECODERS
 from kerascap.errors import InputError
-from kerascap.export import export_tflite, lite_graph
+from kerascap.export import export_tflite, lite_graph, lite_weights, tflite
+from kerascap.export.photos import validation_photos
 from kerascap.inference.lite import LiteCaptioner
 
 ROOT = Path(__file__).parents[2]
 FIXTURES = ROOT / "tests" / "fixtures"
 OPS = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
+# The newest versions that the GPU delegate takes, where it takes more than the first.
+GPU_VERSIONS = {
+    "FULLY_CONNECTED": 9,
+    "DEQUANTIZE": 3,
+    "SLICE": 2,
+    "STRIDED_SLICE": 4,
+    "TRANSPOSE": 4,
+}
+RUNTIMES = {
+    "none": ((2, 9), GPU_VERSIONS),
+    "float16": ((2, 9), GPU_VERSIONS),
+    "int8": ((2, 17), GPU_VERSIONS | {"FULLY_CONNECTED": 12, "GATHER": 2}),
+}
 
 
 @pytest.fixture(scope="module", params=DECODERS)
@@ -45,6 +59,15 @@ def graphs(path):
     names = [OPS[max(c.builtinCode, c.deprecatedBuiltinCode)] for c in model.operatorCodes]
     ops = [{names[op.opcodeIndex] for op in graph.operators} for graph in model.subgraphs]
     return {s.signatureKey.decode(): ops[s.subgraphIndex] for s in model.signatureDefs}, set(names)
+
+
+def check_op_versions(path, runtime, newer):
+    """No op is past version 1 but those of `newer`, and the file runs on `runtime`."""
+    content = path.read_bytes()
+    for code in schema.ModelT.InitFromPackedBuf(content).operatorCodes:
+        name = OPS[max(code.builtinCode, code.deprecatedBuiltinCode)]
+        assert code.version <= newer.get(name, 1), name
+    assert tuple(map(int, tflite._oldest_runtime(content).split(".")[:2])) <= runtime
 
 
 def test_every_search_gives_the_keras_caption_and_score(pair):
@@ -69,6 +92,7 @@ def test_the_file_keeps_the_contract(pair):
     assert not used & {"CUSTOM", "VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE", "CALL_ONCE"}
     assert "WHILE" in signatures["caption"]
     assert not (signatures["encode"] | signatures["step"]) & {"WHILE", "IF"}
+    check_op_versions(path, *RUNTIMES["none"])
 
     interpreter, edges = Interpreter(str(path)), {}
     for name in signatures:
@@ -91,7 +115,10 @@ def test_quantised_files_are_smaller_and_score_alike(
 ):
     out = tmp_path / "new" / "x.tflite"
     flags = ["--format", "tflite", "--quantize", quantize, "--out", out]
-    assert cli("export", small_run.folder, *flags).exit_code == 0
+    result = cli("export", small_run.folder, *flags)
+    assert result.exit_code == 0 and "on 8 of your photos" in result.stderr
+    assert ("TensorFlow Lite 2.17.0" in result.stderr) == (quantize == "int8")
+    check_op_versions(out, *RUNTIMES[quantize])
     assert out.stat().st_size < share * exported.stat().st_size
     keras, plain, small = (
         json.loads(cli("evaluate", model, scenes, "--json").stdout)
@@ -111,6 +138,59 @@ def test_an_export_that_disagrees_leaves_nothing(random_model, tmp_path, monkeyp
     with pytest.raises(InputError, match="export is wrong.*logits differ"):
         export_tflite(random_model(), tmp_path / "new" / "x.tflite")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.fixture(scope="module")
+def conversions(small_run):
+    """A trained model, and its converted graph by quantisation."""
+    model = Captioner.load(small_run.folder)
+    archive = lite_graph.lite_archive(model, model.search.max_length)
+    with tflite.temporary_saved_model(archive) as graph:
+        return model, {form: tflite._converted(graph, form) for form in ("none", "int8")}
+
+
+def damaged_copies(content):
+    """The file with 16 bytes of one stored tensor inverted, for each tensor of any size."""
+    copy = bytearray(content)
+    model = schema.ModelT.InitFromPackedBuf(copy)
+    for buffer in {tensor.buffer for graph in model.subgraphs for tensor in graph.tensors}:
+        if (data := model.buffers[buffer].data) is not None and len(data) >= 128:
+            data[64:80] ^= 0x7F
+            yield bytes(copy)
+            data[64:80] ^= 0x7F
+
+
+def test_a_few_damaged_weights_in_any_int8_tensor_are_found(conversions):
+    files = conversions[1]
+    lite_weights.check_weights(files["int8"], files["none"])
+    copies = list(damaged_copies(files["int8"]))
+    assert len(copies) > 5
+    for copy in copies:
+        with pytest.raises(InputError, match="its weights"):
+            lite_weights.check_weights(copy, files["none"])
+
+
+@pytest.mark.parametrize("fault", ["weights", "graph"])
+def test_a_slightly_wrong_int8_file_is_refused(fault, conversions, tmp_path, monkeypatch):
+    model, files = conversions
+    if fault == "weights":
+        files = files | {"int8": next(damaged_copies(files["int8"]))}
+    else:  # within int8's own tolerance
+        pixels = LiteCaptioner._pixels
+        monkeypatch.setattr(LiteCaptioner, "_pixels", lambda *given: pixels(*given) // 8 * 8)
+    monkeypatch.setattr(tflite, "_converted", lambda graph, form: files[form])
+    with pytest.raises(InputError, match="its weights" if fault == "weights" else "float32 export"):
+        export_tflite(model, tmp_path / "x.tflite", "int8")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("data", ["flickr8k", "/moved/away"])
+def test_a_run_whose_data_is_absent_has_no_photos(data, small_run, tmp_path, monkeypatch):
+    monkeypatch.setattr("pooch.retrieve", None)
+    assert len(validation_photos(small_run.folder)) == 24
+    settings = shutil.copytree(small_run.folder, tmp_path / "run") / "settings.json"
+    settings.write_text(json.dumps(json.loads(settings.read_text()) | {"data": data}))
+    assert validation_photos(settings.parent) == []
 
 
 def test_captioning_never_imports_tensorflow_and_is_quiet(exported, tmp_path):
@@ -199,6 +279,8 @@ def test_what_a_tflite_file_cannot_do_is_refused(exported, scenes, cli, tmp_path
         ("x", ["savedmodel", "x"], "is a file"),
         ("saved_model.pb", ["savedmodel", "."], "is one version"),
         ("run.json", ["savedmodel", "."], "a model or a run"),
+        ("x", ["tflite", "y.tflite", "--webp"], "is for --format savedmodel"),
+        ("x", ["tflite", "y.tflite", "--photos", "x"], "None of the photos"),
         ("x", ["savedmodel", "y", "--quantize", "int8"], "is for --format tflite"),
     ],
 )
