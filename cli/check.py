@@ -21,10 +21,10 @@ def check(data: str, as_json: bool, **options: Any) -> None:
     DATA is a folder, a caption file, `demo` or `flickr8k`. Problems give exit status 1 only with
     --strict.
     """
-    from kerascap.data.checking import verified_data
+    from kerascap.data import checked_data
 
     source = data_source(data, options)
-    found = verified_data(replace(source, strict=False))
+    found = checked_data(replace(source, strict=False), quiet=True)
     for note in found.notes:
         say(note)
     if as_json:

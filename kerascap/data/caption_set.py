@@ -1,6 +1,6 @@
 """Images with their captions and splits, and what was wrong with the files they came from."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +11,16 @@ SPLITS = ("train", "val", "test")
 
 @dataclass(frozen=True)
 class Problem:
-    """Something wrong at a line of a file, and how many captions were skipped because of it."""
+    """Something wrong at a line of a file, and how many captions were skipped because of it.
+
+    One that is `by_design` is the data set's own choice: it is listed, but `strict` lets it pass.
+    """
 
     file: Path
     line: int | None
     message: str
     skipped: int = 0
+    by_design: bool = False
 
     def __str__(self) -> str:
         place = f"{self.file}, line {self.line}" if self.line else self.file
@@ -28,7 +32,7 @@ class Example:
     """One image. `id` is the data set's own id, or else the name; `name` is unique in its set.
 
     `file` and `line` say where it is first mentioned, and `candidates` are the files that its name
-    fits equally well, if there are several.
+    fits equally well, if there are several. `namesake` is another image that has its file name.
     """
 
     id: int | str
@@ -39,6 +43,7 @@ class Example:
     file: Path | None = field(default=None, compare=False, repr=False)
     line: int | None = field(default=None, compare=False, repr=False)
     candidates: tuple[Path, ...] = field(default=(), compare=False, repr=False)
+    namesake: str = field(default="", compare=False, repr=False)
 
     def problem(self, cause: str, skipped: bool = True) -> Problem:
         count = len(self.captions) if skipped else 0
@@ -47,12 +52,16 @@ class Example:
 
 @dataclass(frozen=True)
 class CaptionSet:
-    """`notes` tell of choices made for the user; `drawn` names the splits that we chose."""
+    """`notes` tell of choices made for the user; `drawn` names the splits that we chose.
+
+    `flagged` are the images left out because the data set disowns all their captions.
+    """
 
     examples: tuple[Example, ...]
     problems: tuple[Problem, ...] = ()
     notes: tuple[str, ...] = ()
     drawn: tuple[str, ...] = ()
+    flagged: tuple[Example, ...] = ()
 
     def split(self, name: str) -> tuple[Example, ...]:
         if name not in SPLITS:
@@ -70,6 +79,10 @@ class CaptionSet:
             way_out = "Pass --resplit to ignore the data's own splits and draw new ones."
         raise InputError(f"The data has no usable {name} images (it has {held}). {way_out}")
 
+    def faults(self) -> list[Problem]:
+        """The problems that `strict` stops at."""
+        return [problem for problem in self.problems if not problem.by_design]
+
     def sizes(self) -> dict[str, int]:
         """The number of images in each split."""
         return {name: sum(example.split == name for example in self.examples) for name in SPLITS}
@@ -82,7 +95,8 @@ class CaptionSet:
             "splits": self.sizes(),
             "skipped": sum(problem.skipped for problem in self.problems),
             "problems": [
-                asdict(problem) | {"file": str(problem.file)} for problem in self.problems
+                {"file": str(p.file), "line": p.line, "message": p.message, "skipped": p.skipped}
+                for p in self.problems
             ],
         }
 

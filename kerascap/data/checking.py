@@ -4,6 +4,7 @@ import zipfile
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from urllib.parse import unquote
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from kerascap.data.caption_set import SPLITS, CaptionSet, Example
 from kerascap.data.digests import image_digests
 from kerascap.data.folders import image_stem
 from kerascap.data.images import ImageError
-from kerascap.data.loading import finished, read_data, without, without_missing
+from kerascap.data.loading import finished, parse_captions, without, without_missing
 from kerascap.data.readers.rows import clean_name
 from kerascap.data.source import DataSource
 from kerascap.errors import InputError
@@ -22,26 +23,15 @@ _PROBLEMS_SHOWN = 3
 _SMALL_SPLIT = 20
 
 
-def checked_data(source: DataSource, splits: Iterable[str] | None = None) -> CaptionSet:
-    """The usable data, after a summary of its problems on standard error.
+def checked_data(
+    source: DataSource, splits: Iterable[str] | None = None, quiet: bool = False
+) -> CaptionSet:
+    """The usable data, after a summary of its problems on standard error unless `quiet`.
 
     Only the images of `splits` (by default all) are verified: the other splits are returned as
     the caption files give them.
     """
-    data = verified_data(source, splits)
-    for note in data.notes:
-        say(note)
-    if data.problems:
-        lines = [f"\n  {problem}" for problem in data.problems[:_PROBLEMS_SHOWN]]
-        if len(data.problems) > _PROBLEMS_SHOWN:
-            lines.append("\n  `kerascap check` lists them all.")
-        warn(f"the data has {data.tally()}:{''.join(lines)}")
-    return data
-
-
-def verified_data(source: DataSource, splits: Iterable[str] | None = None) -> CaptionSet:
-    """The same, in silence."""
-    data = read_data(source)
+    data = parse_captions(source)
     needed = SPLITS if splits is None else tuple(splits)
     if any(data.sizes()[split] < _SMALL_SPLIT for split in data.drawn):
         needed = SPLITS  # it may need a stand-in, and every command must choose the same one
@@ -49,7 +39,21 @@ def verified_data(source: DataSource, splits: Iterable[str] | None = None) -> Ca
         data = _with_features(data, needed, user_path(source.features))
     else:
         data = _with_sound_images(without_missing(data, needed), needed)
-    return finished(data, source)
+    data = finished(data, source)
+    if not quiet:
+        tell_of(data)
+    return data
+
+
+def tell_of(data: CaptionSet) -> None:
+    """Show the notes and the first problems."""
+    for note in data.notes:
+        say(note)
+    if data.problems:
+        lines = [f"\n  {problem}" for problem in data.problems[:_PROBLEMS_SHOWN]]
+        if len(data.problems) > _PROBLEMS_SHOWN:
+            lines.append("\n  `kerascap check` lists them all.")
+        warn(f"the data has {data.tally()}:{''.join(lines)}")
 
 
 def _with_sound_images(data: CaptionSet, splits: tuple[str, ...]) -> CaptionSet:
@@ -71,9 +75,9 @@ def _with_sound_images(data: CaptionSet, splits: tuple[str, ...]) -> CaptionSet:
 
 
 def _with_features(data: CaptionSet, splits: tuple[str, ...], file: Path) -> CaptionSet:
-    stems = {image_stem(clean_name(name)) for name in _feature_names(file)}
+    stems = {image_stem(unquote(clean_name(name))) for name in _feature_names(file)}
     wanted = [example for example in data.examples if example.split in splits]
-    absent = [example for example in wanted if image_stem(example.name) not in stems]
+    absent = [example for example in wanted if image_stem(unquote(example.name)) not in stems]
     if absent and len(absent) == len(wanted):
         raise InputError(
             f"{file} has features for none of the {len(wanted):,} images needed, such as "

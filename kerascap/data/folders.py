@@ -4,15 +4,20 @@ import itertools
 import os
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
+from urllib.parse import unquote
 
+from kerascap._support.console import say
 from kerascap.errors import InputError
+from kerascap.metrics.references import coco_number
 
-IMAGE_SUFFIX = r"\.(?:jpe?g|jpe|jfif|png|webp|hei[cf]|avif|gif|bmp|tiff?|p[pg]m)"
+IMAGE_SUFFIX = r"\.(?:jpe?g|jpe|jfif|png|webp|hei[cf]|hif|mpo|avif|gif|bmp|tiff?|p[pg]m)"
 _ENDS_AS_IMAGE = re.compile(IMAGE_SUFFIX + "$", re.IGNORECASE)
+_URL = re.compile(r"(?:https?|ftp|s3|gs):/+(?P<path>[^?#]*)(?P<query>[^#]*)", re.IGNORECASE)
+_TEXT_SUFFIXES = {"", ".txt", ".caption", ".csv", ".tsv", ".json", ".jsonl", ".md", ".xmp", ".aae"}
 _CLUTTER = {"__MACOSX", "__pycache__", "@eaDir", "node_modules", "site-packages"}
 
 # Path's own methods raise on a name that is too long to be a file's, as a misread cell can be.
@@ -21,6 +26,18 @@ is_file, is_folder = os.path.isfile, os.path.isdir
 
 def is_image_name(name: str) -> bool:
     return _ENDS_AS_IMAGE.search(name) is not None
+
+
+def without_query(name: str) -> str:
+    """A URL up to its file name. Any other name is whole: `?` and `#` may be part of it."""
+    url = _URL.match(name)
+    return name[: url.end("path")] if url else name
+
+
+def url_address(name: str) -> str | None:
+    """What tells one URL's photo from another's: all but the scheme and the fragment."""
+    url = _URL.match(name)
+    return url and url["path"] + url["query"]
 
 
 def folded(name: str) -> str:
@@ -58,11 +75,22 @@ def find_images(paths: Iterable[str | Path]) -> list[Path]:
         if not path.is_dir():
             found.append(path)
             continue
-        inside = [at / name for at, names in walk(path) for name in names if is_image_name(name)]
+        files = [at / name for at, names in walk(path) for name in names]
+        inside = [file for file in files if is_image_name(file.name)]
+        _tell_of_others(path, files)
         if not inside:
             raise InputError(f"{path} holds no images (JPEG, PNG, WebP, HEIC and the like).")
         found += inside
     return found
+
+
+def _tell_of_others(folder: Path, files: list[Path]) -> None:
+    """Count what may be photos in a format that we cannot read, such as a camera's raw files."""
+    suffixes = (file.suffix.lower() for file in files if not is_image_name(file.name))
+    others = Counter(suffix for suffix in suffixes if suffix not in _TEXT_SUFFIXES)
+    if others:
+        kinds = ", ".join(f"{count:,} {suffix}" for suffix, count in others.most_common(5))
+        say(f"{folder}: passed over {others.total():,} of its files, for their type ({kinds}).")
 
 
 class ImageFinder:
@@ -77,6 +105,12 @@ class ImageFinder:
 
     def find(self, name: str, folder: str = "") -> list[Path]:
         """The files that fit `name` best. `folder` is where the layout says it should be."""
+        if not url_address(name):
+            return self._find(name, folder)
+        name = without_query(name)  # some downloaders decode a URL's %20, and some do not
+        return self._find(name, folder) or self._find(unquote(name), folder)
+
+    def _find(self, name: str, folder: str) -> list[Path]:
         if folder not in self._places:
             places = (root / place for root in self.roots for place in (folder, ""))
             self._places[folder] = [place for place in dict.fromkeys(places) if is_folder(place)]
@@ -84,7 +118,7 @@ class ImageFinder:
             if is_file(path := place / name):
                 return [path]
         if not (fits := self.by_stem.get(image_stem(name))):
-            return []
+            return self._by_number.get(name, []) if name.isdecimal() else []
         *parents, base = folded(f"{folder}/{name}").split("/")
         if is_image_name(name):
             fits = [path for path in fits if folded(path.name) == base]
@@ -104,6 +138,11 @@ class ImageFinder:
             for name in filter(is_image_name, names):
                 index[image_stem(name)].append(folder / name)
         return index
+
+    @cached_property
+    def _by_number(self) -> dict[str, list[Path]]:
+        numbers = ((coco_number(stem), paths) for stem, paths in self.by_stem.items())
+        return {str(number): paths for number, paths in numbers if number is not None}
 
     @cached_property
     def image_folders(self) -> set[Path]:

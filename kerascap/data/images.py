@@ -10,13 +10,14 @@ from pathlib import Path
 
 import numpy as np
 import pillow_heif
-from PIL import ExifTags, Image, JpegImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, JpegImagePlugin, PngImagePlugin, UnidentifiedImageError
 
 from kerascap.errors import InputError
 
 ImageSource = str | os.PathLike | bytes | Image.Image | np.ndarray
 
 MAX_PIXELS = 210_000_000  # the largest phone cameras give 200 million
+_DIMMEST = 16  # samples that all lie below this are not on a scale of 255
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "PPM", "AVIF", "HEIF")
 _DAMAGE = (OSError, SyntaxError, ValueError, EOFError, RuntimeError, struct.error)
 # ImageOps.exif_transpose also rewrites the other tags, and fails on those that cameras get wrong.
@@ -36,6 +37,8 @@ warnings.filterwarnings("ignore", module=r"PIL\.(Tiff|Jpeg)ImagePlugin")
 pillow_heif.register_heif_opener()
 if Image.MAX_IMAGE_PIXELS is not None:  # Pillow's own limit is lower, and would speak first
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+# An editor's history can pass the 1 MB that Pillow allows a chunk. Its limit on their sum stays.
+PngImagePlugin.MAX_TEXT_CHUNK = max(PngImagePlugin.MAX_TEXT_CHUNK, PngImagePlugin.MAX_TEXT_MEMORY)
 
 
 class ImageError(InputError):
@@ -54,6 +57,7 @@ def load_image(source: ImageSource, size: int | None = None) -> np.ndarray:
 
     The whole image is squashed to the square by an antialiased bilinear filter. Transparency is
     laid over white, 16-bit samples keep their high byte, and an animation gives its first frame.
+    Floats run from 0 to 1 or to 255; in any other range they are stretched from least to greatest.
     """
     with _opened(source) as image:
         return _pixels(image, size)
@@ -124,9 +128,25 @@ def _pixels(image: Image.Image, size: int | None) -> np.ndarray:
 
 
 def _rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith("I"):  # Pillow's own conversion clips 16-bit gray to white
+    if image.mode == "F" or (image.mode == "I" and image.format == "TIFF"):
+        image = Image.fromarray(_gray_levels(np.asarray(image)))
+    elif image.mode.startswith("I"):  # Pillow's own conversion clips 16-bit gray to white
         image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
     if image.has_transparency_data:
         white = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(white, image.convert("RGBA"))
     return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _gray_levels(samples: np.ndarray) -> np.ndarray:
+    """uint8 from floats, or from signed or 32-bit integers: their type does not say their range."""
+    known = samples[np.isfinite(samples)]
+    low, high = (float(known.min()), float(known.max())) if known.size else (0.0, 0.0)
+    samples = np.nan_to_num(samples, nan=low, posinf=high, neginf=low)
+    if low >= 0 and high <= 1:
+        return (samples * 255).round().astype(np.uint8)
+    if low >= 0 and _DIMMEST <= high <= 255:
+        return samples.astype(np.uint8)
+    if low >= 0 and 255 < high <= 65535 and samples.dtype.kind == "i":
+        return (samples >> 8).astype(np.uint8)
+    return ((samples.astype(float) - low) / (high - low or 1) * 255).round().astype(np.uint8)

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from kerascap._support.json_errors import WINDOWS_PATH
 from kerascap._support.paths import user_path
 from kerascap.data.caption_set import SPLITS, CaptionSet, Example
 from kerascap.data.download import flickr8k_folder
@@ -32,7 +33,7 @@ def load_data(source: DataSource | str | Path, need_images: bool = True) -> Capt
     """
     if not isinstance(source, DataSource):
         source = DataSource(str(source.absolute() if isinstance(source, Path) else source))
-    data = read_data(source)
+    data = parse_captions(source)
     if need_images and not source.features:
         data = without_missing(data, SPLITS)
     return finished(data, source)
@@ -51,7 +52,7 @@ def _collector_paused() -> Iterator[None]:
 
 
 @_collector_paused()
-def read_data(source: DataSource) -> CaptionSet:
+def parse_captions(source: DataSource) -> CaptionSet:
     """Everything that the caption files say, split before any image is found wanting."""
     images = user_path(source.images) if source.images else None
     if images and not images.is_dir():
@@ -74,8 +75,10 @@ def without_missing(data: CaptionSet, splits: Iterable[str]) -> CaptionSet:
     wanted = [example for example in data.examples if example.split in splits]
     missing = {example: _absence(example) for example in wanted if not is_file(example.path)}
     if missing and len(missing) == len(wanted):
+        is_elsewhere = not (wanted[0].candidates or wanted[0].namesake)
+        way_out = " Name their folder with --images DIR." if is_elsewhere else ""
         raise InputError(
-            f"None of the {len(wanted):,} images was found. Name their folder with --images DIR."
+            f"None of the {len(wanted):,} images was found.{way_out}"
             f"\n  {wanted[0].problem(missing[wanted[0]])}"
         )
     return without(data, missing)
@@ -84,7 +87,16 @@ def without_missing(data: CaptionSet, splits: Iterable[str]) -> CaptionSet:
 def _absence(example: Example) -> str:
     if example.candidates:
         found = " or ".join(map(str, example.candidates[:3]))
+        if len({path.name for path in example.candidates}) == len(example.candidates):
+            return f"could be {found}; write its name in full, as in {example.candidates[-1].name}"
         return f"could be {found}; choose the folder with --images"
+    if example.namesake:
+        return (
+            f"its file name clashes with that of another image, {example.namesake}; save each "
+            "under a name of its own, and write those names in the caption file"
+        )
+    if re.search(r"[\b\f\n\r\t]", example.name):  # JSON reads the \n of photos\new.jpg
+        return f"no such image; {WINDOWS_PATH}"
     return "no such image"
 
 
@@ -100,13 +112,13 @@ def without(data: CaptionSet, causes: dict[Example, str]) -> CaptionSet:
 def finished(data: CaptionSet, source: DataSource) -> CaptionSet:
     """Put the problems in the order of the files, and stop if they leave nothing or may not be."""
     problems = sorted(data.problems, key=lambda problem: (problem.file, problem.line or 0))
-    worst = sorted(problems, key=lambda problem: not problem.skipped)[:_PROBLEMS_SHOWN]
+    worst = sorted(problems, key=lambda p: (p.by_design, not p.skipped))[:_PROBLEMS_SHOWN]
     lines = [f"\n  {problem}" for problem in worst]
     if len(problems) > _PROBLEMS_SHOWN:
         lines.append(f"\n  and {len(problems) - _PROBLEMS_SHOWN:,} more")
     if not data.examples:
         raise InputError(f"{source.data} holds no usable captioned image.{''.join(lines)}")
-    if source.strict and problems:
+    if source.strict and data.faults():
         way_out = "Mend these, or leave out --strict to go on without the unusable rows:"
         raise InputError(f"{source.data} has problems. {way_out}{''.join(lines)}")
     return fill_splits(replace(data, problems=tuple(problems)))

@@ -84,8 +84,14 @@ def fill_splits(data: CaptionSet) -> CaptionSet:
 
 def _lots(examples: Sequence[Example]) -> list[float]:
     """A number in [0, 1) for each image, the same on every computer."""
-    keys = [image_stem(example.name) for example in examples]
+    keys = [_lot_key(example.name) for example in examples]
     if len(set(keys)) == 1:  # 001/photo.jpg, 002/photo.jpg: only the folders tell them apart
         keys = [folded(example.name) for example in examples]
     digests = (hashlib.sha256(key.encode(errors="replace")).digest() for key in keys)
     return [int.from_bytes(digest[:6]) / 2**48 for digest in digests]
+
+
+def _lot_key(name: str) -> str:
+    """Runs were stored with these two extensions in the key, and must keep their splits."""
+    kept = name[-4:].lower() in (".hif", ".mpo")
+    return image_stem(name) + (name[-4:].lower() if kept else "")

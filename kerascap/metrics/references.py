@@ -1,9 +1,12 @@
 """All that scoring needs to know of a data set; `kerascap.data` gives these."""
 
+import re
 from collections.abc import Sequence
 from typing import Protocol, TypeVar
 
 from kerascap.metrics.protocols import ALL
+
+_COCO_NAME = re.compile(r"(?:.*[/\\])?(?:COCO_[a-z]+\d*_)?([0-9]{12})(?:\.\w+)?", re.IGNORECASE)
 
 
 class CaptionedImage(Protocol):
@@ -23,8 +26,16 @@ Image = TypeVar("Image", bound=CaptionedImage, covariant=True)
 class References(Protocol[Image]):
     @property
     def examples(self) -> Sequence[Image]: ...
+    @property
+    def flagged(self) -> Sequence[Image]: ...
     def split(self, name: str) -> Sequence[Image]: ...
 
 
 def examples_of(data: References[Image], split: str) -> Sequence[Image]:
     return data.examples if split == ALL else data.split(split)
+
+
+def coco_number(name: str) -> int | None:
+    """The id in a COCO file's name: 42 for COCO_val2014_000000000042.jpg or 000000000042.jpg."""
+    match = _COCO_NAME.fullmatch(name)
+    return int(match[1]) if match else None

@@ -2,19 +2,24 @@
 
 import ast
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from kerascap.data.folders import folded, image_stem, is_image_name
-from kerascap.data.readers.rows import NotCaptions, Row, clean_id, clean_name
+from kerascap.data.folders import folded, image_stem, is_image_name, without_query
+from kerascap.data.readers.rows import NotCaptions, Row, Undecided, clean_id, clean_name
 from kerascap.data.source import DataSource
 from kerascap.data.splits import split_named
 from kerascap.errors import InputError
 
 SAMPLE_ROWS = 200
+# How VizWiz and Label Studio mark a caption that is not to be used.
+FLAGS = ("is_precanned", "is_rejected", "was_cancelled")
+_COLUMNS_SHOWN = 50
 _IMAGE_KEY = re.compile(r"(image|img|photo|picture|pic|file)s?(file)?(name|path|id|url)?|path")
 _CAPTION_KEY = re.compile(r".*(caption|description|sentence|text).*|(comments?|raw|alt|cap)\d*")
+_ANSWER = re.compile(r"\.(gpt|assistant)\.(value|content|content\.text|text)$")
+_NO_REFERENCE = re.compile(r"(^|\.)(human|user|system|predictions?|drafts)\.")
 _QUOTED = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 _LIST_CELL = re.compile(rf"\[\s*(?:{_QUOTED}[,\s]*)+\]")
 
@@ -23,20 +28,32 @@ Cells = Sequence[object]
 
 @dataclass(frozen=True)
 class Columns:
-    """Positions in a row."""
+    """Positions in a row. `flags` has those of the FLAGS, with their names."""
 
     image: int
     captions: tuple[int, ...]
-    split: int | None
-    id: int | None
+    split: int | None = None
+    id: int | None = None
+    flags: tuple[tuple[int, str], ...] = ()
+    image_is_nested: bool = False
 
     def rows(self, file: Path, line: int | None, cells: Cells) -> Iterator[Row]:
-        """A row for each caption in the cells, or one with no caption if they are all empty."""
-        image, split = _text(cells, self.image), _text(cells, self.split)
-        own_id = clean_id(_text(cells, self.id))
+        """A row for each image and caption in the cells, or with no caption if they are empty."""
+        images = _texts(cells, self.image) or [""]
         captions = [text for n in self.captions if n < len(cells) for text in _listed(cells[n])]
-        for caption in captions or [None]:
-            yield Row(file, line, image, caption, split, own_id)
+        split, own_id = _text(cells, self.split), clean_id(_text(cells, self.id))
+        flag = next((name for n, name in self.flags if is_set(_text(cells, n))), "")
+        fault = ""
+        if len(images) > 1:
+            own_id = None
+            if len(captions) == len(images) or (len(captions) > 1 and self.image_is_nested):
+                fault = (
+                    f"its record has {len(images)} images and {len(captions)} captions, which may "
+                    "be shared or each one's own; write a record for each image"
+                )
+        for image in images:
+            for caption in captions or [None]:
+                yield Row(file, line, image, caption, split, own_id, flag=flag, fault=fault)
 
 
 def key(name: str) -> str:
@@ -45,7 +62,15 @@ def key(name: str) -> str:
 
 
 def names_an_image(cell: object) -> bool:
-    return isinstance(cell, str) and is_image_name(clean_name(cell))
+    return isinstance(cell, str) and is_image_name(without_query(clean_name(cell)))
+
+
+def is_text(value: str) -> bool:
+    return bool(re.search(r"[^\W\d_]", value)) and not names_an_image(value)
+
+
+def is_set(flag: object) -> bool:
+    return bool(flag) and str(flag).lower() in ("true", "1", "1.0", "yes")
 
 
 def is_header(cells: Sequence[str], source: DataSource) -> bool:
@@ -56,42 +81,51 @@ def is_header(cells: Sequence[str], source: DataSource) -> bool:
 
 
 def choose_columns(
-    file: Path, header: Sequence[str], sample: Sequence[Cells], source: DataSource
+    file: Path,
+    header: Sequence[str],
+    sample: Sequence[Cells],
+    source: DataSource,
+    nested: Collection[int] = (),
 ) -> tuple[Columns, list[str]]:
-    """Choose by the options, then by names and contents. Also gives a note if it had to judge."""
-    table = _Table(file, header, sample)
+    """Choose by the options, then by names and contents. Also gives a note if it had to judge.
+
+    `nested` are the columns that lie inside another field of a record.
+    """
+    table = _Table(file, header, sample, nested)
     if not source.caption_column and not any(
-        table.mostly(n, _is_text) or _CAPTION_KEY.fullmatch(name)
+        table.mostly(n, is_text) or _CAPTION_KEY.fullmatch(name)
         for n, name in enumerate(table.keys)
     ):
         raise table.lacks("holds captions")
     image = table.named(source.image_column)[0] if source.image_column else _image_column(table)
     others = [n for n in range(len(header)) if n != image]
-    splits = [n for n in others if table.keys[n] == "split"] or [
-        n for n in others if table.values[n] and all(map(split_named, table.values[n]))
+    outer = [n for n in others if n not in nested]
+    splits = [n for n in outer if table.keys[n] == "split"] or [
+        n for n in outer if table.values[n] and all(map(split_named, table.values[n]))
     ]
-    ids = [n for n in others if table.keys[n] in ("imageid", "cocoid")]
-    notes = []
+    ids = [n for n in outer if table.keys[n] in ("imageid", "cocoid")]
+    flags = {n: flag for n in outer for flag in FLAGS if table.keys[n] == key(flag)}
     if source.caption_column:
-        captions = table.named(source.caption_column)
+        captions, notes = table.named(source.caption_column), []
     else:
-        texts = [n for n in others if n not in splits + ids and table.mostly(n, _is_text)]
+        taken = [*splits, *ids, *flags]
+        texts = [n for n in others if n not in taken and table.mostly(n, is_text)]
         captions = _caption_columns(table, others, texts)
-        if set(texts) - set(captions):
-            notes.append(
-                f"{file}: the captions are read from {table.list(captions)}; "
-                "--caption-column chooses another."
-            )
-    return Columns(image, tuple(captions), next(iter(splits), None), next(iter(ids), None)), notes
+        notes = _notes(table, captions, texts)
+    split, own_id = next(iter(splits), None), next(iter(ids), None)
+    columns = Columns(image, tuple(captions), split, own_id, tuple(flags.items()), image in nested)
+    return columns, notes
 
 
 class _Table:
-    def __init__(self, file: Path, header: Sequence[str], sample: Sequence[Cells]) -> None:
-        self.file = file
+    def __init__(
+        self, file: Path, header: Sequence[str], sample: Sequence[Cells], nested: Collection[int]
+    ) -> None:
+        self.file, self.nested = file, nested
         self.header = [name.strip() or str(n) for n, name in enumerate(header, 1)]
         self.keys = [key(name) for name in header]
         self.values = [
-            [text for cells in sample if (text := _text(cells, n))] for n in range(len(header))
+            [text for cells in sample for text in _texts(cells, n)] for n in range(len(header))
         ]
 
     def mostly(self, column: int, test: Callable[[str], object]) -> bool:
@@ -100,7 +134,7 @@ class _Table:
         )
 
     def list(self, columns: Sequence[int]) -> str:
-        return ", ".join(repr(self.header[n][:60]) for n in columns[:20])
+        return ", ".join(repr(self.header[n][:80]) for n in columns[:_COLUMNS_SHOWN])
 
     def lacks(self, what: str) -> NotCaptions:
         columns = self.list(range(len(self.header)))
@@ -110,7 +144,7 @@ class _Table:
         if not columns:
             raise self.lacks(f"holds the {what}; name one with {flag}")
         if len(columns) > 1:
-            raise InputError(
+            raise (Undecided if columns[0] in self.nested else InputError)(
                 f"{self.file}: the {what} could be in any of the columns {self.list(columns)}. "
                 f"Choose with {flag} NAME."
             )
@@ -118,35 +152,64 @@ class _Table:
 
     def named(self, names: str) -> Sequence[int]:
         """The columns that an option names, or numbers from 1."""
-        columns = []
-        for name in [names] if key(names) in self.keys else names.split(","):
-            found = [n for n, own in enumerate(self.keys) if own and own == key(name)]
-            found = found or [n for n in range(len(self.keys)) if str(n + 1) == name.strip()]
-            if not found:
-                raise self.lacks(f"is named {name.strip()!r}")
-            columns += found
+        every, columns = range(len(self.header)), []
+        whole = "," not in names or any(key(names) == key(own) for own in self.header if "," in own)
+        for name in map(str.strip, [names] if whole else names.split(",")):
+            found = (
+                [n for n in every if self.keys[n] and folded(self.header[n]) == folded(name)]
+                or [n for n in every if self.keys[n] and self.keys[n] == key(name)]
+                or [n for n in every if str(n + 1) == name]
+            )
+            inside = [n for n in self.nested if self.header[n].startswith(f"{name}.")]
+            if not found and not inside:
+                raise self.lacks(f"is named {name!r}")
+            columns += found or _caption_columns(
+                self, [], [n for n in sorted(inside) if self.mostly(n, is_text)]
+            )
         return columns
 
 
 def _image_column(table: _Table) -> int:
     every = range(len(table.header))
+    named = [n for n in every if _IMAGE_KEY.fullmatch(table.keys[n])]
     found = [n for n in every if table.mostly(n, names_an_image)]
+    if any(n not in table.nested for n in found + named):
+        found = [n for n in found if n not in table.nested]
     found = [n for n in found if not table.mostly(n, lambda value: "://" in value)] or found
     found = [n for n in found if table.header[n] == "file_name"] or found
     stems = {tuple(image_stem(clean_name(value)) for value in table.values[n]) for n in found}
     if len(stems) == 1:  # a name beside its whole path: the path says more
         return max(found, key=lambda n: len(table.values[n][0]))
-    found = found or [n for n in every if _IMAGE_KEY.fullmatch(table.keys[n])]
+    found = found or named or [n for n in every if table.keys[n] == "imagekey"]
     return table.only(found, "image names", "--image-column")
 
 
 def _caption_columns(table: _Table, others: list[int], texts: list[int]) -> list[int]:
-    """`caption` wins over `description` and its like, and those over any other prose."""
+    """`caption` wins over `description` and its like, and those over any other prose.
+
+    Within each of these ranks, a record's own fields come before those nested in it.
+    """
+
+    def outermost(columns: list[int]) -> list[int]:
+        return [n for n in columns if n not in table.nested] or columns
+
+    def is_prose(n: int) -> bool:
+        return table.mostly(n, lambda text: " " in text or not text.isascii())
+
+    texts = [n for n in texts if not _NO_REFERENCE.search(table.header[n])]
+    leaves = {n: key(table.header[n].rpartition(".")[2]) for n in texts if n in table.nested}
+    alike = [n for n in texts if _CAPTION_KEY.fullmatch(leaves.get(n, table.keys[n]))]
+    exact = [n for n in others if re.fullmatch(r"captions?\d*", table.keys[n])]
+    if alike:  # then `caption #` is not the caption
+        exact = [n for n in exact if n in texts or not table.values[n]]
     found = (
-        [n for n in others if re.fullmatch(r"captions?\d*", table.keys[n])]
-        or [n for n in texts if _CAPTION_KEY.fullmatch(table.keys[n])]
-        or [n for n in texts if table.mostly(n, lambda text: " " in text or not text.isascii())]
-        or texts
+        exact
+        or [n for n in alike if n not in table.nested]
+        or [n for n in leaves if leaves[n] in ("caption", "captions", "raw")]
+        or [n for n in leaves if _ANSWER.search(table.header[n])]
+        or alike
+        or outermost([n for n in texts if is_prose(n)])
+        or outermost(texts)
     )
     series = {table.keys[n].rstrip("0123456789") for n in found}  # caption_1, caption_2, ...
     if len(series) == 1 and series.isdisjoint({"", "column", "col", "field", "unnamed"}):
@@ -154,8 +217,29 @@ def _caption_columns(table: _Table, others: list[int], texts: list[int]) -> list
     return [table.only(found, "captions", "--caption-column")]
 
 
-def _is_text(value: str) -> bool:
-    return bool(re.search(r"[^\W\d_]", value)) and not names_an_image(value)
+def _notes(table: _Table, captions: list[int], texts: list[int]) -> list[str]:
+    """Name the column unless it was the only one, and its name or its sentences leave no doubt."""
+    values = [value for n in captions for value in table.values[n]]
+    unnamed = not any(_CAPTION_KEY.fullmatch(table.keys[n]) for n in captions)
+    one_word = all(
+        table.mostly(n, lambda text: text.isascii() and " " not in text) for n in captions
+    )
+    chosen = f"{table.file}: the captions are read from {table.list(captions)}"
+    if unnamed and (one_word or 2 * len(set(values)) < len(values)):
+        labels = ", ".join(repr(value[:40]) for value in list(dict.fromkeys(values))[:3])
+        return [
+            f"{chosen}, which looks like labels ({labels}); --caption-column chooses another. If "
+            "the captions are in a second table, join it to this one first."
+        ]
+    if set(texts) - set(captions) or (unnamed and table.keys[captions[0]]):
+        return [f"{chosen}; --caption-column chooses another."]
+    return []
+
+
+def _texts(cells: Cells, column: int) -> list[str]:
+    """What a cell holds, or lists."""
+    cell = cells[column] if column < len(cells) else None
+    return [text for item in _listed(cell) if item is not None and (text := str(item).strip())]
 
 
 def _text(cells: Cells, column: int | None) -> str:
@@ -170,7 +254,7 @@ def _listed(cell: object) -> list[object]:
         return cell
     if not isinstance(cell, str):
         return [] if cell is None else [cell]
-    if _LIST_CELL.fullmatch(cell := cell.strip()):
+    if (cell := cell.strip()).startswith("[") and _LIST_CELL.fullmatch(cell):
         try:
             return [ast.literal_eval(item) for item in re.findall(_QUOTED, cell)]
         except (SyntaxError, ValueError):

@@ -4,13 +4,20 @@ import re
 from collections.abc import Container
 from pathlib import Path
 
-from kerascap.data.folders import IMAGE_SUFFIX
-from kerascap.data.readers.rows import Reading, Row, read_text
+from kerascap.data.folders import IMAGE_SUFFIX, is_image_name
+from kerascap.data.readers.rows import (
+    CAPTION_NUMBER,
+    NAME_THEN_CAPTION,
+    Reading,
+    Row,
+    read_text,
+    unquoted,
+)
 from kerascap.data.splits import split_named
 
-_TOKEN_LINE = re.compile(r"([^\t]+?)#\d+(?: *\t| +|$)(.*)")
+_TOKEN_LINE = re.compile(rf"([^\t]+?){CAPTION_NUMBER}(?: *\t| +|$)(.*)")
 _TOKEN_FILE = re.compile(r"^[^\t,;|\n]+#\d+ *\t", re.MULTILINE)
-_SPREADSHEET_QUOTES = re.compile(r'"(?:[^"]|"")*"')
+_STEM_THEN_WORDS = re.compile(r"\S*\d\S*(?: +[^\W\d]\S*){3}")
 _MENTIONS_IMAGE = re.compile(IMAGE_SUFFIX, re.IGNORECASE)
 _LIST_NAME = re.compile(r"(?:flickr_?\d+k[._])?([a-z]+?)(?:_?images)?\.txt", re.IGNORECASE)
 
@@ -30,10 +37,7 @@ def read_tokens(file: Path, text: str) -> Reading:
     reading = Reading()
     for number, line in enumerate(text.split("\n"), 1):
         if match := _TOKEN_LINE.match(line.strip()):
-            caption = match[2].strip()
-            if '""' in caption and _SPREADSHEET_QUOTES.fullmatch(caption):
-                caption = caption[1:-1].replace('""', '"')
-            reading.rows.append(Row(file, number, match[1], caption))
+            reading.rows.append(Row(file, number, match[1], unquoted(match[2].strip())))
         elif line.strip() and (reading.rows or _MENTIONS_IMAGE.search(line)):  # else a title
             reading.skip(file, number, "expected an image name, #0, a tab and a caption")
     return reading
@@ -56,5 +60,11 @@ def listed_split(file: Path, encoding: str) -> str | None:
     if not split or not file.is_file():
         return None
     lines = [line.strip() for line in read_text(file, encoding).split("\n") if line.strip()]
-    tabular = sum(bool(re.search(r"[\t,;|]", line)) for line in lines)
-    return split if 2 * tabular <= len(lines) else None
+    return split if 2 * sum(map(_has_caption, lines)) <= len(lines) else None
+
+
+def _has_caption(line: str) -> bool:
+    spaced = not is_image_name(line) and (
+        NAME_THEN_CAPTION.match(line) or _STEM_THEN_WORDS.match(line)
+    )
+    return bool(spaced or re.search(r"[\t,;|]", line))

@@ -3,16 +3,21 @@
 import json
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from kerascap._support.json_errors import WINDOWS_PATH, is_bad_escape
 from kerascap.data.caption_set import Problem
-from kerascap.data.readers.columns import SAMPLE_ROWS, Columns, choose_columns, key, names_an_image
-from kerascap.data.readers.rows import NotCaptions, Reading, Row, clean_id
+from kerascap.data.readers.columns import FLAGS, Columns, is_set, names_an_image
+from kerascap.data.readers.records import fields, read_records
+from kerascap.data.readers.rows import NotCaptions, Reading, Row, Undecided, clean_id
 from kerascap.data.source import DataSource
+from kerascap.data.splits import split_word
 from kerascap.errors import InputError
 
 _DECODER = json.JSONDecoder(strict=False)  # a tab or a line break may be typed into a caption
+_NAME = "(name)"  # the column that a map's keys become
 _NOT_JSON = (ValueError, RecursionError)
 
 
@@ -26,48 +31,82 @@ def read_json(file: Path, text: str, source: DataSource) -> Reading:
             return _read_lines(file, text, source)
         place = f"{file}, line {getattr(error, 'lineno', 1)}"
         cause = getattr(error, "msg", "too deeply nested, or too long a number")
-        raise InputError(
-            f"{place}: not valid JSON ({cause}). Mend it or export it again."
-        ) from None
+        way_out = f": {WINDOWS_PATH}" if is_bad_escape(error) else ". Mend it or export it again."
+        raise InputError(f"{place}: not valid JSON ({cause}){way_out}") from None
+    return _read_document(file, text, document, source)
+
+
+def _read_document(file: Path, text: str, document: Any, source: DataSource) -> Reading:
     if isinstance(document, list):
-        return _read_records(file, document, _record_lines(text, document), source)
+        return read_records(file, document, _record_lines(text, document), source)
     if not isinstance(document, dict):
         raise NotCaptions(f"{file} holds no list of images and captions.")
     images, annotations = document.get("images"), document.get("annotations")
     if isinstance(images, list) and isinstance(annotations, list):
         return _read_coco(file, text, images, annotations)
-    if isinstance(images, list) and any("sentences" in _fields(image) for image in images):
+    if isinstance(images, list) and any("sentences" in fields(image) for image in images):
         return _read_karpathy(file, text, images)
     if any(map(names_an_image, document)):
-        return _read_map(file, text, document)
-    lists = [value for value in document.values() if isinstance(value, list) and value]
-    lists = [value for value in lists if isinstance(value[0], dict)]
-    records = max(lists, key=len, default=[document])
-    return _read_records(file, records, _record_lines(text, records), source)
+        return _read_map(file, text, document, source)
+    lists = {
+        name: value
+        for name, value in document.items()
+        if isinstance(value, list) and value and isinstance(value[0], dict)
+    }
+    if used := [name for name in lists if split_word(name)]:
+        records = [record for name in used for record in lists[name]]
+        splits = [split_word(name) for name in used for _ in lists[name]]
+        reading = read_records(file, records, _record_lines(text, records), source, splits)
+    elif parts := {k: part for k, part in document.items() if split_word(k) and fields(part)}:
+        reading, used = _read_parts(file, parts, source), list(parts)
+    else:
+        used = sorted(lists, key=lambda name: -len(lists[name]))[:1]
+        records = lists[used[0]] if used else [document]
+        reading = read_records(file, records, _record_lines(text, records), source)
+    if unread := [name for name in lists if name not in used]:
+        read, passed = (", ".join(map(repr, names[:10])) for names in (used, unread))
+        reading.notes.append(f"{file}: the records are read from {read}, and not from {passed}.")
+    return reading
+
+
+def _read_parts(file: Path, parts: dict[str, Any], source: DataSource) -> Reading:
+    """A whole document under each split's name. Their lines are not known."""
+    whole = Reading(fallback=True)
+    for name, part in parts.items():
+        reading = _read_document(file, json.dumps(part), part, source)
+        for row in reading.rows:
+            row.line, row.split = None, row.split or split_word(name)
+        whole.extend(reading)
+    return whole
 
 
 def _read_coco(file: Path, text: str, images: list[Any], annotations: list[Any]) -> Reading:
-    if not any("caption" in _fields(annotation) for annotation in annotations):
+    if not any("caption" in fields(annotation) for annotation in annotations):
         raise NotCaptions(
             f"{file}: its annotations have no captions. COCO's are in captions_*.json."
         )
-    reading = Reading()
+    by_id = not any("file_name" in fields(image) for image in images)  # as in BLIP's ground truth
+    reading = Reading(fallback=by_id)
     known: dict[object, Row] = {}
     repeated = set()
     for image, line in zip(images, _key_lines(text, "file_name", images), strict=True):
-        name, own_id = _fields(image).get("file_name"), clean_id(_fields(image).get("id"))
+        name, own_id = fields(image).get("file_name"), clean_id(fields(image).get("id"))
+        if by_id:
+            name = str(own_id)
         if not isinstance(name, str) or own_id is None:
             reading.problems.append(Problem(file, line, "an image lacks its file_name or its id"))
         elif known.setdefault(own_id, Row(file, line, name, None, id=own_id)).image != name:
             repeated.add(own_id)
     bare = dict(known)
     for entry, line in zip(annotations, _key_lines(text, "image_id", annotations), strict=True):
-        own_id = clean_id(_fields(entry).get("image_id"))
+        own_id = clean_id(fields(entry).get("image_id"))
         bare.pop(own_id, None)
         if own_id in repeated:
             reading.skip(file, line, f"several images have the id {own_id}")
         elif image := known.get(own_id):
-            reading.rows.append(Row(file, line, image.image, entry.get("caption"), id=image.id))
+            flag = next((flag for flag in FLAGS if flag in entry and is_set(entry[flag])), "")
+            caption = entry.get("caption")
+            reading.rows.append(Row(file, line, image.image, caption, id=image.id, flag=flag))
         else:
             reading.skip(file, line, f"a caption's image_id, {own_id!s:.40}, is not under `images`")
     reading.problems += [Problem(file, r.line, f"{r.image}: has no caption") for r in bare.values()]
@@ -77,7 +116,7 @@ def _read_coco(file: Path, text: str, images: list[Any], annotations: list[Any])
 def _read_karpathy(file: Path, text: str, images: list[Any]) -> Reading:
     """`imgid` only counts rows, and `tokens` have lost what the scorer needs: both are left."""
     reading = Reading()
-    for image, line in zip(map(_fields, images), _key_lines(text, "filename", images), strict=True):
+    for image, line in zip(map(fields, images), _key_lines(text, "filename", images), strict=True):
         name, folder, split = (str(image.get(k) or "") for k in ("filename", "filepath", "split"))
         own_id = clean_id(image.get("cocoid"))
         sentences = image.get("sentences")
@@ -87,17 +126,31 @@ def _read_karpathy(file: Path, text: str, images: list[Any]) -> Reading:
     return reading
 
 
-def _read_map(file: Path, text: str, document: dict[str, Any]) -> Reading:
+def _read_map(file: Path, text: str, document: dict[str, Any], source: DataSource) -> Reading:
     """A name given twice would lose its first captions to `json`, so the pairs are read again."""
     pairs = json.loads(text, strict=False, object_pairs_hook=tuple)
-    columns, reading = Columns(0, (1,), None, None), Reading()
+    columns, reading = Columns(0, (1,)), Reading()
     lines = _lines(text, r'"\s*:', len(pairs))
     for (name, value), line in zip(pairs, lines, strict=True):
         captions = dict(value).get("caption") if isinstance(value, tuple) else value
         reading.rows += columns.rows(file, line, (name, captions))
-    if not any(isinstance(row.caption, str) for row in reading.rows):
+    if any(isinstance(row.caption, str) for row in reading.rows):
+        return reading
+    records = [
+        inner | {_NAME: name}
+        for name, value in document.items()
+        for inner in (value if isinstance(value, list) else [value])
+        if fields(inner)
+    ]
+    if not records:
         raise NotCaptions(f"{file} gives its {len(document):,} images no captions.")
-    return reading
+    try:
+        reading = read_records(
+            file, records, [None] * len(records), replace(source, image_column=_NAME)
+        )
+    except InputError as error:
+        raise Undecided(*error.args) from None
+    return replace(reading, fallback=True)
 
 
 def _read_lines(file: Path, text: str, source: DataSource) -> Reading:
@@ -108,45 +161,25 @@ def _read_lines(file: Path, text: str, source: DataSource) -> Reading:
                 records.append(_DECODER.decode(line.rstrip(" \t,")))
                 lines.append(number)
             except _NOT_JSON as error:
-                broken.skip(file, number, f"not valid JSON ({getattr(error, 'msg', 'too large')})")
-    reading = _read_records(file, records, lines, source)
+                cause = f"not valid JSON ({getattr(error, 'msg', 'too large')})"
+                broken.skip(
+                    file, number, f"{cause}: {WINDOWS_PATH}" if is_bad_escape(error) else cause
+                )
+    if broken.problems and not records:
+        raise NotCaptions(str(broken.problems[0]))
+    reading = read_records(file, records, lines, source)
     reading.extend(broken)
     return reading
 
 
-def _read_records(
-    file: Path, records: list[Any], lines: Sequence[int | None], source: DataSource
-) -> Reading:
-    names = dict.fromkeys(name for record in records for name in _fields(record))
-    if not names:
-        raise NotCaptions(f"{file} holds no records of an image and a caption.")
-    keys = {name: key(name) for name in names}
-    header = {keys[name]: name for name in reversed(names)}
-
-    def cells(record: Any) -> list[object]:
-        values = {keys[name]: value for name, value in _fields(record).items()}
-        return [values.get(column) for column in reversed(header)]
-
-    sample = [cells(record) for record in records[:SAMPLE_ROWS]]
-    columns, notes = choose_columns(file, list(header.values())[::-1], sample, source)
-    reading = Reading(notes=notes)
-    for record, line in zip(records, lines, strict=True):
-        reading.rows += columns.rows(file, line, cells(record))
-    return reading
-
-
-def _fields(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
-
-
 def _record_lines(text: str, records: list[Any]) -> Sequence[int | None]:
-    first = next(iter(_fields(records[0])), "") if records else ""
+    first = next(iter(fields(records[0])), "") if records else ""
     return _key_lines(text, first, records)
 
 
 def _key_lines(text: str, name: str, entries: list[Any]) -> Sequence[int | None]:
     """The line of each entry, told by a key of theirs: `json` keeps no positions."""
-    has_key = [name in _fields(entry) for entry in entries]
+    has_key = [name in fields(entry) for entry in entries]
     lines = iter(_lines(text, rf'"{re.escape(name)}"\s*:', sum(has_key)))
     return [next(lines) if has else None for has in has_key]
 

@@ -1,15 +1,18 @@
 """Telling which files hold the captions, and which reader reads them."""
 
 import re
+import shlex
 from fnmatch import fnmatch
 from pathlib import Path
 
 from kerascap._support.paths import user_path
-from kerascap.data.folders import ImageFinder, image_stem, is_image_name, walk
-from kerascap.data.readers.columns import SAMPLE_ROWS
+from kerascap.data.folders import ImageFinder, image_stem, is_image_name, walk, without_query
+from kerascap.data.readers.columns import SAMPLE_ROWS, names_an_image
 from kerascap.data.readers.flickr import is_token_file, listed_split, read_tokens
 from kerascap.data.readers.json_files import read_json
-from kerascap.data.readers.rows import NotCaptions, Reading, clean_name, read_text
+from kerascap.data.readers.lines import first_lines, read_lines, spaced_names
+from kerascap.data.readers.rows import NotCaptions, Reading, Undecided, clean_name, read_text
+from kerascap.data.readers.shards import SHARD_SUFFIXES, read_shard
 from kerascap.data.readers.sidecars import SIDECAR_SUFFIXES, images_of, read_sidecars
 from kerascap.data.readers.table import read_table
 from kerascap.data.source import DataSource
@@ -18,9 +21,9 @@ from kerascap.errors import InputError
 
 _JSON = (".json", ".jsonl", ".ndjson")
 _TABLES = (".csv", ".tsv", ".tab", ".token")
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers", ".parquet")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 _LARGE_BYTES = 20_000_000
-_ARCHIVES = (".zip", ".tar", ".gz", ".tgz", ".7z", ".rar")
+_ARCHIVES = (".zip", ".gz", ".tgz", ".7z", ".rar")
 # These ship beside the captions of public sets. Some would read as captions, some take minutes.
 _NEVER = re.compile(
     r"(readme|licen[cs]e)\.|~\$|.*\.lemma\.|(instances|person_keypoints|panoptic|stuff)_.*json$"
@@ -35,23 +38,36 @@ _RESULTS = re.compile(
 
 def read_captions(path: Path, source: DataSource) -> Reading:
     """Read a caption file, or the one data set in a folder."""
+    top = path if path.is_dir() else path.parent
+    finder = ImageFinder([user_path(source.images) if source.images else top])
     if not path.is_dir():
-        return _placed({path: _read_file(path, source)}, path.parent)
-    finder = ImageFinder([user_path(source.images) if source.images else path])
-    files = _text_files(path, source)
+        return _placed({path: _read_file(path, source, finder)}, top)
+    files = _caption_files(path, source)
+    shards = [file for file in files if file.suffix.lower() in SHARD_SUFFIXES]
+    files = [file for file in files if file.suffix.lower() not in SHARD_SUFFIXES]
     named = {file for file in files if _is_of_one_image(file, finder)}
-    readings, reasons = _read_each([file for file in files if file not in named], source)
+    readings, reasons = _read_each([file for file in files if file not in named], source, finder)
+    fallbacks = {
+        file: readings.pop(file) for file in list(readings) if _is_fallback(readings[file])
+    }
     sure = {file: read for file, read in readings.items() if not _is_by_product(file, read, finder)}
     sidecars = [
         file
         for file in files
         if file.suffix.lower() in SIDECAR_SUFFIXES
-        and (file in named or not (file in readings or listed_split(file, source.encoding)))
+        and not isinstance(reasons.get(file), _OnlyNames)
+        and file not in readings
     ]
     if homes := {file.parent for file in named.intersection(sidecars)}:
         sidecars = [file for file in sidecars if file.parent in homes]
-    elif sure or finder.by_stem or len(sidecars) < 2:
+    elif sure or finder.by_stem or len(sidecars) < 2 or shards or fallbacks.keys() >= set(sidecars):
         sidecars = []  # with no image in sight they may be sidecars yet, for scoring or features
+    if not sure and not homes:
+        if shards:
+            return _read_shards(path, shards, source)
+        sure = {f: read for f, read in fallbacks.items() if not _is_by_product(f, read, finder)}
+        if sure or not (readings or sidecars):
+            readings, sidecars = sure or fallbacks, []
     if not source.captions:
         readings = sure if sure or sidecars else readings
         _refuse_several(path, list(readings), sidecars)
@@ -60,23 +76,80 @@ def read_captions(path: Path, source: DataSource) -> Reading:
         split = _own_split(path)
         for row in reading.rows:
             row.split = split
-        return reading
-    if not readings:
-        raise InputError(
-            f"{path}: found no captions. Expected a CSV, TSV, JSON or JSON Lines file of images "
-            "and captions, or a .txt beside each image."
-            + "".join(f"\n  {reason}" for reason in reasons[:5])
+    elif readings:
+        reading = _placed({file: _sound(outcome) for file, outcome in readings.items()}, path)
+    else:
+        raise _nothing_found(path, list(reasons.values()))
+    unread = [file for file in fallbacks if file not in readings and file not in sidecars]
+    unread = [file for file in unread if not _is_by_product(file, fallbacks[file], finder)]
+    if unread := unread + shards:
+        name = unread[0].relative_to(path).as_posix()
+        reading.notes.append(f"{path}: {name} was not read; --captions chooses the files.")
+    return reading
+
+
+class _OnlyNames(Undecided):
+    """A list of images, whose captions may be on the same lines of another file, as in Multi30k."""
+
+    def __init__(self, file: Path) -> None:
+        super().__init__(
+            f"{file} lists images but no captions. If those are on the same lines of another "
+            f"file, join the two with a tab: paste {shlex.quote(str(file))} CAPTIONS > "
+            f"{shlex.quote(file.stem + '.tsv')}"
         )
-    sound = {}
-    for file, outcome in readings.items():
-        if isinstance(outcome, InputError):
-            raise outcome
-        sound[file] = outcome
-    return _placed(sound, path)
 
 
-def _read_file(file: Path, source: DataSource) -> Reading:
+def _sound(outcome: Reading | InputError) -> Reading:
+    if isinstance(outcome, InputError):
+        raise outcome
+    return outcome
+
+
+def _is_fallback(outcome: Reading | InputError) -> bool:
+    return isinstance(outcome, Reading) and outcome.fallback
+
+
+def _nothing_found(folder: Path, reasons: list[InputError]) -> InputError:
+    reasons.sort(
+        key=lambda reason: (not isinstance(reason, Undecided), type(reason) is NotCaptions)
+    )
+    if reasons and type(reasons[0]) is Undecided:
+        return reasons[0]
+    return InputError(
+        f"{folder}: found no captions. Expected a CSV, TSV, JSON, JSON Lines or Parquet file of "
+        "images and captions, WebDataset shards, or a .txt beside each image."
+        + "".join(f"\n  {reason}" for reason in reasons[:5])
+    )
+
+
+def _read_shards(folder: Path, shards: list[Path], source: DataSource) -> Reading:
+    """The shards of one folder, or of its splits' folders, are one set."""
+    tars = {file.with_suffix("") for file in shards if file.suffix.lower() == ".tar"}
+    # img2dataset writes its log of each tar beside it, as Parquet.
+    shards = [f for f in shards if f.suffix.lower() == ".tar" or f.with_suffix("") not in tars]
+    sets = {
+        tuple(part for part in file.parent.relative_to(folder).parts if not split_word(part)): file
+        for file in shards
+    }
+    if len(sets) > 1 and not source.captions:
+        patterns = [
+            repr(file.with_name(f"*{file.suffix}").relative_to(folder).as_posix())
+            for file in list(sets.values())[:20]
+        ]
+        raise InputError(
+            f"{folder} holds several sets of shards: {', '.join(patterns)}. Choose with "
+            "--captions PATTERN, or give one set's folder as DATA."
+        )
+    readings = {file: read_shard(file, source) for file in shards}
+    for reading in list(readings.values())[1:]:
+        reading.notes.clear()  # the first has said it
+    return _placed(readings, folder)
+
+
+def _read_file(file: Path, source: DataSource, finder: ImageFinder) -> Reading:
     suffix = file.suffix.lower()
+    if suffix in SHARD_SUFFIXES:
+        return read_shard(file, source)
     if suffix in _WORKBOOKS:
         raise NotCaptions(f"{file}: save this table as CSV (in Excel, 'CSV UTF-8'), and give that.")
     if suffix in _ARCHIVES:
@@ -88,22 +161,35 @@ def _read_file(file: Path, source: DataSource) -> Reading:
     if not text.strip():
         raise NotCaptions(f"{file} is empty.")
     is_json = suffix in _JSON or re.match(r'\s*\[?\s*\{\s*"', text)
-    is_tokens = is_token_file(text)
     if large:
-        if not is_json and not is_tokens:  # word vectors, say, are turned down on their first page
-            read_table(file, text, source)
+        if not is_json:  # word vectors, say, are turned down on their first page
+            _read_plain(file, text, source, finder)
         text = read_text(file, source.encoding)
-    if is_json:
-        return read_json(file, text, source)
-    return read_tokens(file, text) if is_tokens else read_table(file, text, source)
+    return read_json(file, text, source) if is_json else _read_plain(file, text, source, finder)
 
 
-def _text_files(folder: Path, source: DataSource) -> list[Path]:
+def _read_plain(file: Path, text: str, source: DataSource, finder: ImageFinder) -> Reading:
+    if is_token_file(text):
+        return read_tokens(file, text)
+    lines = first_lines(text)
+    if spaced_names(lines) and (reading := read_lines(file, text, source, finder)):
+        return reading
+    try:
+        return read_table(file, text, source)
+    except NotCaptions:
+        if all(map(names_an_image, lines)):
+            raise _OnlyNames(file) from None
+        if reading := read_lines(file, text, source, finder):
+            return reading
+        raise
+
+
+def _caption_files(folder: Path, source: DataSource) -> list[Path]:
     """The files that might hold captions, or those that --captions names."""
     pattern = source.captions
     if pattern and (folder / pattern).is_file():
         return [folder / pattern]
-    suffixes = _JSON + _TABLES + SIDECAR_SUFFIXES + _WORKBOOKS
+    suffixes = _JSON + _TABLES + SIDECAR_SUFFIXES + _WORKBOOKS + SHARD_SUFFIXES
     files, runs = [], set()
     for at, names in walk(folder, ImageFinder.DEPTH):
         if at.parent in runs or (at != folder and {"run.json", "history.jsonl"} & set(names)):
@@ -131,23 +217,24 @@ def _is_of_one_image(file: Path, finder: ImageFinder) -> bool:
 
 
 def _read_each(
-    files: list[Path], source: DataSource
-) -> tuple[dict[Path, Reading | InputError], list[InputError]]:
+    files: list[Path], source: DataSource, finder: ImageFinder
+) -> tuple[dict[Path, Reading | InputError], dict[Path, InputError]]:
     """The files that hold captions or seem meant to, and why the others were passed over."""
     readings: dict[Path, Reading | InputError] = {}
-    reasons: list[InputError] = []
+    reasons: dict[Path, InputError] = {}
     for file in files:
         try:
-            if not listed_split(file, source.encoding):
-                readings[file] = _read_file(file, source)
+            if listed_split(file, source.encoding):
+                raise _OnlyNames(file)
+            readings[file] = _read_file(file, source, finder)
         except NotCaptions as error:
-            reasons.append(error)
+            reasons[file] = error
         except InputError as error:
             meant = _SOUNDS_LIKE_CAPTIONS.search(file.name) or split_word(file.stem)
             if meant or file.suffix.lower() not in (".json", *SIDECAR_SUFFIXES):
                 readings[file] = error
             else:
-                reasons.insert(0, error)
+                reasons[file] = error
     return readings, reasons
 
 
@@ -155,7 +242,7 @@ def _is_by_product(file: Path, outcome: Reading | InputError, finder: ImageFinde
     """Whether it only reads like captions: a report that names no image, or a model's results."""
     if isinstance(outcome, InputError):
         return False
-    names = (clean_name(row.image) for row in outcome.rows[:SAMPLE_ROWS])
+    names = (without_query(clean_name(row.image)) for row in outcome.rows[:SAMPLE_ROWS])
     if not any(is_image_name(name) or image_stem(name) in finder.by_stem for name in names):
         return True
     with file.open(encoding="ascii", errors="replace") as stream:

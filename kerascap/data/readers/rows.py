@@ -7,11 +7,22 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from kerascap.data.caption_set import Problem
+from kerascap.data.folders import IMAGE_SUFFIX
 from kerascap.errors import InputError
+
+CAPTION_NUMBER = r"(?:#[a-z]+)?#\d+"  # Flickr8k's #0, and Flickr8k-CN's #zhc#0
+NAME_THEN_CAPTION = re.compile(
+    rf"([^\t,;|]+?{IMAGE_SUFFIX})(?:{CAPTION_NUMBER})?:?\s+([^\s,;|].*)", re.IGNORECASE
+)
+_SPREADSHEET_QUOTES = re.compile(r'"(?:[^"]|"")*"')
 
 
 class NotCaptions(InputError):
     """A file that reads well but holds no captions: passed over when a folder is searched."""
+
+
+class Undecided(NotCaptions):
+    """A file that may hold the captions, given more: what to say if the folder has no other."""
 
 
 class UnreadableText(InputError):
@@ -26,7 +37,12 @@ class UnreadableText(InputError):
 
 @dataclass(slots=True)
 class Row:
-    """One caption as it was written. `folder` is where the layout keeps its image."""
+    """One caption as it was written.
+
+    `folder` is where the layout keeps its image, and `path` the image's file if the reader made it.
+    `flag` names the field by which the data set disowns the caption, and `fault` is why the reader
+    could not use it.
+    """
 
     file: Path
     line: int | None
@@ -35,13 +51,19 @@ class Row:
     split: str = ""
     id: int | str | None = None
     folder: str = ""
+    path: Path | None = None
+    flag: str = ""
+    fault: str = ""
 
 
 @dataclass
 class Reading:
+    """Other files can pass for a `fallback`, so it counts only in a folder with nothing plainer."""
+
     rows: list[Row] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    fallback: bool = False
 
     def skip(self, file: Path, line: int | None, message: str) -> None:
         self.problems.append(Problem(file, line, message, skipped=1))
@@ -54,7 +76,7 @@ class Reading:
 
 def clean_name(name: str) -> str:
     """An image's name with forward slashes, and without Explorer's quotes or Flickr's `#n`."""
-    name = re.sub(r"#\d+$", "", name.strip().strip('"')).replace("\\", "/")
+    name = re.sub(CAPTION_NUMBER + "$", "", name.strip().strip('"')).replace("\\", "/")
     return name and posixpath.normpath(unicodedata.normalize("NFC", name))
 
 
@@ -65,6 +87,13 @@ def clean_id(value: object) -> int | str | None:
     text = "" if value is None else str(value).strip()
     number = re.fullmatch(r"(0|[1-9][0-9]{0,17})(\.0+)?", text)
     return int(number[1]) if number else text or None
+
+
+def unquoted(caption: str) -> str:
+    """A caption from a format with no escapes, less the quotes that a spreadsheet put around it."""
+    if '""' in caption and _SPREADSHEET_QUOTES.fullmatch(caption):
+        return caption[1:-1].replace('""', '"')
+    return caption
 
 
 def read_text(file: Path, encoding: str, limit: int = -1) -> str:

@@ -4,18 +4,26 @@ import csv
 import itertools
 import re
 import statistics
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from kerascap.data.caption_set import Problem
 from kerascap.data.folders import IMAGE_SUFFIX
-from kerascap.data.readers.columns import SAMPLE_ROWS, choose_columns, is_header, names_an_image
-from kerascap.data.readers.rows import NotCaptions, Reading
+from kerascap.data.readers.columns import (
+    SAMPLE_ROWS,
+    Columns,
+    choose_columns,
+    is_header,
+    is_text,
+    names_an_image,
+)
+from kerascap.data.readers.rows import NAME_THEN_CAPTION, NotCaptions, Reading
 from kerascap.data.source import DataSource
 
-_DELIMITERS = "\t|;,"
+DELIMITERS = "\t|;,"
 _MAX_LINES_IN_A_ROW = 100
-_SWALLOWED_ROW = re.compile(rf'{IMAGE_SUFFIX}(#\d+)?"? *[\n{_DELIMITERS}]', re.IGNORECASE)
+_SWALLOWED_ROW = re.compile(rf'{IMAGE_SUFFIX}(#\d+)?"? *[\n{DELIMITERS}]', re.IGNORECASE)
 _NUMBER_THEN_CAPTION = re.compile(r"\s*(\d+)\s{2,}(\S.*)")
 
 Record = tuple[int, list[str]]  # its first line's number, and its cells
@@ -31,14 +39,34 @@ class _Shape:
 
 def read_table(file: Path, text: str, source: DataSource) -> Reading:
     lines = text.split("\n")
-    shapes = [shape for mark in _DELIMITERS if (shape := _shape(lines, mark, source))]
+    shapes = [shape for mark in DELIMITERS if (shape := _shape(lines, mark, source))]
     if not shapes:
         raise NotCaptions(
             f"{file}: found no rows of an image name and a caption, separated by commas, "
             "semicolons, tabs or pipes. If there are some, name their columns with --image-column "
-            "and --caption-column."
+            "and --caption-column. If the names are on the same lines of another file, join the "
+            f"two: paste NAMES {file.name} > captions.tsv"
         )
-    shape = max(shapes, key=lambda shape: shape.evidence)
+    return _read(file, lines, max(shapes, key=lambda shape: shape.evidence), source)
+
+
+def read_headless(
+    file: Path, text: str, source: DataSource, delimiter: str, is_name: Callable[[str], bool]
+) -> Reading:
+    """A table whose first column is known to hold the names, from the first line that has one."""
+    lines = text.split("\n")
+    records = itertools.islice(_records(lines, delimiter), SAMPLE_ROWS)
+    body = list(itertools.dropwhile(lambda record: not is_name(record[1][0]), records))
+    if not body:
+        raise NotCaptions(f"{file}: found no rows of an image name and a caption.")
+    width = max(2, statistics.median_low(len(cells) for _, cells in body))
+    if all(cell.startswith(" ") for _, cells in body for cell in cells[2:]):
+        width = 2  # commas of prose
+    shape = _Shape(delimiter, [""] * width, body, (0, False))
+    return _read(file, lines, shape, replace(source, image_column="1"))
+
+
+def _read(file: Path, lines: list[str], shape: _Shape, source: DataSource) -> Reading:
     header, width = shape.header, len(shape.header)
     columns, notes = choose_columns(file, header, [cells for _, cells in shape.body], source)
     caption_is_last = columns.captions == (width - 1,)
@@ -57,7 +85,26 @@ def read_table(file: Path, text: str, source: DataSource) -> Reading:
             )
         else:
             reading.rows += columns.rows(file, line, cells)
+            if not caption_is_last and (rest := _spilt(cells, shape, columns)):
+                message = (
+                    f"{cells[columns.image].strip()[:200]}: the caption may have spilt into the "
+                    f"next column ({rest[:60]!r}); put quotes around a caption that has "
+                    f"{shape.delimiter!r}, or else remove the space after it"
+                )
+                reading.problems.append(Problem(file, line, message))
     return reading
+
+
+def _spilt(cells: list[str], shape: _Shape, columns: Columns) -> str:
+    """The cell after a caption, if it begins with a space as prose does, and as no other cell."""
+    if shape.delimiter not in ",;":
+        return ""
+    for n in (caption + 1 for caption in columns.captions):
+        if n >= len(cells) or n in (columns.image, columns.split) or not cells[n].startswith(" "):
+            continue
+        if is_text(cells[n]) and not any(c.startswith(" ") for c in cells[1:n] + shape.header[1:]):
+            return cells[n].strip()
+    return ""
 
 
 def _shape(lines: list[str], delimiter: str, source: DataSource) -> _Shape | None:
@@ -79,7 +126,7 @@ def _shape(lines: list[str], delimiter: str, source: DataSource) -> _Shape | Non
         return None
     # Under the wrong delimiter, what looks like a name has the right one in it.
     names = [cell for n in rows for cell in records[n][1] if names_an_image(cell)]
-    clean = sum(not set(name.strip()) & set(_DELIMITERS) for name in names)
+    clean = sum(not set(name.strip()) & set(DELIMITERS) for name in names)
     return _Shape(delimiter, header, body, (clean, bool(headers))) if body else None
 
 
@@ -127,4 +174,6 @@ def _mended(cells: list[str], width: int, delimiter: str) -> list[str]:
         return [*cells[: width - 1], delimiter.join(cells[width - 1 :])]  # a comma of prose
     if len(cells) == width - 1 and (match := _NUMBER_THEN_CAPTION.fullmatch(cells[-1])):
         return [*cells[:-1], *match.groups()]  # Flickr30k has spaces in place of one pipe
+    if (len(cells), width) == (1, 2) and (match := NAME_THEN_CAPTION.fullmatch(cells[0].strip())):
+        return list(match.groups())
     return cells
