@@ -6,9 +6,9 @@ import click
 
 from kerascap.metrics.protocols import MAX_RESAMPLES, Bootstrap
 
-from .options import data_options
+from .options import data_options, data_source
 from .output import print_comparison
-from .score import load_references, protocol_option, split_option
+from .score import chair_options, load_objects, load_results, protocol_option, split_option
 
 
 @click.command()
@@ -17,6 +17,7 @@ from .score import load_references, protocol_option, split_option
 @click.argument("data")
 @split_option
 @protocol_option
+@chair_options
 @click.option(
     "--resamples",
     type=click.IntRange(1, MAX_RESAMPLES),
@@ -48,9 +49,9 @@ def compare(
 
     Gives each metric's B - A, with its 95% interval and p-value, by paired bootstrap over images.
     """
-    from kerascap.metrics import compare_report, read_results
+    from kerascap.metrics import compare_report
 
-    references = load_references(data, options)
-    a, b = (read_results(path, references, split) for path in (results_a, results_b))
-    report = compare_report(a, b, references, split, protocol, Bootstrap(resamples, seed))
+    objects = load_objects(options)
+    references, (a, b) = load_results([results_a, results_b], data_source(data, options), split)
+    report = compare_report(a, b, references, split, protocol, Bootstrap(resamples, seed), objects)
     print_comparison(report, (results_a, results_b), as_json)

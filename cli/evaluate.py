@@ -8,7 +8,7 @@ import click
 from .model_options import beam_option, encoder_weights_option, lookahead_option
 from .options import data_options, data_source, path_option
 from .output import print_scores
-from .score import protocol_option, split_option
+from .score import chair_options, load_objects, protocol_option, split_option
 
 
 @click.command()
@@ -24,6 +24,7 @@ from .score import protocol_option, split_option
 )
 @lookahead_option
 @protocol_option
+@chair_options
 @path_option("--results", metavar="FILE", help="Also write the captions, for score and compare.")
 @click.option("--meteor", is_flag=True, help="Add METEOR, which needs Java and kerascap[meteor].")
 @click.option("--json", "as_json", is_flag=True, help="Print the scores as JSON.")
@@ -36,7 +37,7 @@ def evaluate(model: str, data: str, **options: Any) -> None:
     """
     from kerascap.inference import evaluation, open_model
 
-    source = data_source(data, options)
+    source, objects = data_source(data, options), load_objects(options)
     opened = open_model(model, options["encoder_weights"])
     search = opened.choose_search(options["beam"], options["lookahead"])
     report = evaluation.evaluate(
@@ -47,5 +48,6 @@ def evaluate(model: str, data: str, **options: Any) -> None:
         options["protocol"],
         Path(options["results"]) if options["results"] else None,
         options["meteor"],
+        objects,
     )
     print_scores(report, options["as_json"])

@@ -33,7 +33,7 @@ _OPTIONS = (
     click.option(
         "--caption-column",
         metavar="NAME",
-        help="The table's column of captions, or several with commas between them.",
+        help="The column of captions, or several with commas. A nested field is en.caption.",
     ),
     click.option(
         "--encoding",

@@ -16,6 +16,8 @@ LABELS = {
     "meteor": "METEOR",
     "rouge_l": "ROUGE-L",
     "cider": "CIDEr-D",
+    "chair_s": "CHAIRs",
+    "chair_i": "CHAIRi",
 }
 
 
@@ -32,9 +34,11 @@ def print_scores(report: dict[str, Any], as_json: bool) -> None:
                 [label, f"{report[name]:.4f}", f"{floor[name]:.4f}" if name in floor else ""]
             )
     _print_table(rows)
+    _explain_chair(report)
     click.echo(
         f"Images: {report['images']:,}. Mean length: {report['mean_length']:.1f} words. "
-        f"Distinct captions: {report['distinct']:.1%}. Dangling endings: {report['dangling']:.1%}."
+        f"Distinct captions: {report['distinct']:.1%}. Dangling endings: {report['dangling']:.1%}. "
+        f"Repeats: {report['repeats']:.1%}."
     )
     if floor:
         click.echo(plain(f'The floor gives every image one training caption: "{floor["caption"]}"'))
@@ -54,11 +58,17 @@ def print_comparison(report: dict[str, Any], names: tuple[str, str], as_json: bo
             interval = "{:+.4f} to {:+.4f}".format(*row["interval"])
             rows.append([label, *scores, interval, f"{row['p_value']:.2g}"])
     _print_table(rows)
+    _explain_chair(report)
     click.echo(
         f"Images: {report['images']:,}. "
         f"Paired bootstrap: {report['resamples']:,} resamples, seed {report['seed']}."
     )
     click.echo(plain(f"Signature: {report['signature']}"))
+
+
+def _explain_chair(report: dict[str, Any]) -> None:
+    if "chair_s" in report:
+        click.echo("CHAIR counts objects that are named but absent: lower is better.")
 
 
 def _print_table(rows: Sequence[Sequence[str]]) -> None:

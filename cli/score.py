@@ -1,15 +1,20 @@
 """`kerascap score`"""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from kerascap._support.console import say, warn
-from kerascap.data import SPLITS, CaptionSet
+from kerascap._support.console import warn
+from kerascap.data import SPLITS, CaptionSet, DataSource
+from kerascap.errors import InputError
 from kerascap.metrics.protocols import ALL, PROTOCOLS
 
-from .options import data_options, data_source
+from .options import Command, data_options, data_source, path_option
 from .output import print_scores
+
+if TYPE_CHECKING:
+    from kerascap.metrics import Objects
 
 split_option = click.option(
     "--split",
@@ -23,21 +28,55 @@ protocol_option = click.option(
     type=click.Choice(PROTOCOLS),
     default=PROTOCOLS[0],
     show_default=True,
-    help="coco is the literature's. tutorial gives BLEU as the Keras tutorial computes it.",
+    help="coco is the literature's. tutorial gives BLEU as the Keras tutorial computes it. "
+    "unicode is coco without the punctuation of any script.",
 )
 
 
-def load_references(data: str, options: dict[str, Any]) -> CaptionSet:
-    from kerascap.data import load_data
+def chair_options(command: Command) -> Command:
+    objects = path_option(
+        "--objects",
+        metavar="FILE",
+        help="Add CHAIR, given the objects in each image in the form of COCO's instances_*.json.",
+    )
+    synonyms = path_option(
+        "--synonyms",
+        metavar="FILE",
+        help="CHAIR's words: a line for each object, with commas.  [default: ours, for COCO]",
+    )
+    return objects(synonyms(command))
 
-    references = load_data(data_source(data, options), need_images=False)
-    for note in references.notes:
-        say(note)
-    if problems := references.problems:
-        warn(
-            f"Problems in the data: {len(problems):,} (see `kerascap check`). First: {problems[0]}"
-        )
-    return references
+
+def load_objects(options: dict[str, Any]) -> "Objects | None":
+    from kerascap.metrics import Objects
+
+    if options["synonyms"] and not options["objects"]:
+        raise click.UsageError("--synonyms needs --objects.")
+    return Objects(options["objects"], options["synonyms"]) if options["objects"] else None
+
+
+def load_results(
+    paths: Sequence[str], source: DataSource, split: str
+) -> tuple[CaptionSet, list[list[str]]]:
+    """The references, and each file's captions: of the whole split, or of what `evaluate` kept."""
+    from kerascap.data import checked_data, load_data
+    from kerascap.data.checking import tell_of
+    from kerascap.metrics.results import OtherImages, read_results
+
+    data = whole = load_data(source, need_images=False)
+    try:
+        captions = [read_results(path, data, split) for path in paths]
+    except OtherImages as mismatch:
+        try:
+            data = checked_data(source, None if split == ALL else [split], quiet=True)
+            captions = [read_results(path, data, split) for path in paths]
+        except InputError:
+            raise mismatch from None
+        unusable = len(whole.examples) - len(data.examples)
+        warn(f"left out the images that cannot be used ({unusable:,}), as `evaluate` does.")
+    finally:
+        tell_of(data)
+    return data, captions
 
 
 @click.command()
@@ -45,6 +84,7 @@ def load_references(data: str, options: dict[str, Any]) -> CaptionSet:
 @click.argument("data")
 @split_option
 @protocol_option
+@chair_options
 @click.option("--meteor", is_flag=True, help="Add METEOR, which needs Java and kerascap[meteor].")
 @click.option("--json", "as_json", is_flag=True, help="Print the scores as JSON.")
 @data_options
@@ -56,8 +96,9 @@ def score(
     RESULTS is a JSON list of {"image_id", "caption"}, where the id is the data set's own or the
     file name. The images themselves are not needed.
     """
-    from kerascap.metrics import read_results, score_report
+    from kerascap.metrics import score_report
 
-    references = load_references(data, options)
-    captions = read_results(results, references, split)
-    print_scores(score_report(captions, references, split, protocol, meteor=meteor), as_json)
+    objects = load_objects(options)
+    references, (captions,) = load_results([results], data_source(data, options), split)
+    report = score_report(captions, references, split, protocol, meteor=meteor, objects=objects)
+    print_scores(report, as_json)

@@ -1,6 +1,6 @@
 """What to tell someone whose JSON does not parse."""
 
-WINDOWS_PATH = r"in JSON, write a Windows path with / or \\ in place of each \."
+WINDOWS_PATH = r"in JSON, each \ of a Windows path must be written as \\ or as /"
 
 
 def is_bad_escape(error: Exception) -> bool:

@@ -1,21 +1,25 @@
 """Features that were computed elsewhere: an .npz file holding `names` and `features`."""
 
+import errno
 import math
 import shutil
 import struct
 import tempfile
-import unicodedata
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import IO
+from urllib.parse import unquote
 
 import numpy as np
 from numpy.lib import format as npy
+from rich.filesize import decimal
 
 from kerascap._support.storage import cache_folder
+from kerascap.data.folders import folded, image_stem
+from kerascap.data.readers.rows import clean_name
 from kerascap.encoders import find_preset
 from kerascap.errors import InputError
 from kerascap.features.table import Features
@@ -24,9 +28,14 @@ _BLOCK_BYTES = 1 << 22
 _HOW = "Write it with numpy.savez(file, names=np.array(file_names, dtype=str), features=array)."
 _DAMAGE = (zipfile.BadZipFile, zlib.error, ValueError, EOFError, RuntimeError, struct.error)
 
+_Parts = tuple[str, ...]  # a name's folders, then its file
+
 
 def read_features(npz: Path, names: Sequence[str], encoder: str | None = None) -> Features:
-    """The named images' rows, in that order. Given `encoder`, they must have its shape."""
+    """The named images' rows, in that order and as stored: [width] or [regions, width] each.
+
+    Given `encoder`, they must have its width.
+    """
     npz = Path(npz)
     try:
         with zipfile.ZipFile(npz) as archive:
@@ -40,7 +49,7 @@ def read_features(npz: Path, names: Sequence[str], encoder: str | None = None) -
     except _DAMAGE as error:
         raise InputError(f"{npz}: damaged, or not an .npz file ({error}). {_HOW}") from error
     features = Features(table, _rows(npz, listed, names))
-    if encoder and features.shape != (shape := find_preset(encoder).shape(features.grid)):
+    if encoder and features.shape[-1] != (shape := find_preset(encoder).shape(features.grid))[-1]:
         raise InputError(
             f"{npz}: an image's features have shape {list(features.shape)}, but {encoder} gives "
             f"{list(shape)}. Name the encoder that made them with --encoder."
@@ -80,15 +89,21 @@ def _mapped(npz: Path, archive: zipfile.ZipFile, array: str) -> np.ndarray:
                 return mapped(file, _data_offset(file, info) + info.file_size - size)
         # The system's temporary folder is often in memory.
         cache_folder().mkdir(parents=True, exist_ok=True)
+        no_room = InputError(
+            f"{npz}: unpacking it needs {decimal(size)} in {cache_folder()}. Make room, or set "
+            "KERASCAP_CACHE to another folder."
+        )
         if size > shutil.disk_usage(cache_folder()).free:
-            raise InputError(
-                f"{npz}: unpacking it needs {size / 1e6:,.0f} MB in {cache_folder()}. Make room, "
-                "or set KERASCAP_CACHE to another folder."
-            )
-        with tempfile.TemporaryFile(dir=cache_folder()) as unpacked:
-            shutil.copyfileobj(member, unpacked, _BLOCK_BYTES)
-            unpacked.flush()
-            return mapped(unpacked, 0)
+            raise no_room
+        try:
+            with tempfile.TemporaryFile(dir=cache_folder()) as unpacked:
+                shutil.copyfileobj(member, unpacked, _BLOCK_BYTES)
+                unpacked.flush()
+                return mapped(unpacked, 0)
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise no_room from error
+            raise
 
 
 def _data_offset(file: IO[bytes], info: zipfile.ZipInfo) -> int:
@@ -102,32 +117,27 @@ def _check_arrays(npz: Path, names: np.ndarray, table: np.ndarray) -> None:
         raise InputError(
             f"{npz}: `names` must be a list of file names, not {names.dtype} {list(names.shape)}."
         )
-    cells = table.shape[1] - 1 if table.ndim == 3 else 0
-    is_grid = cells > 0 and math.isqrt(cells) ** 2 == cells
-    if table.dtype.kind not in "fiu" or not (table.ndim == 2 or is_grid):
+    if table.dtype.kind not in "fiu" or table.ndim not in (2, 3):
         raise InputError(
-            f"{npz}: `features` must be numbers of shape [images, width], or [images, 1 + grid * "
-            f"grid, width] with the pooled vector first, not {table.dtype} {list(table.shape)}."
+            f"{npz}: `features` must be numbers of shape [images, width] or [images, regions, "
+            f"width], not {table.dtype} {list(table.shape)}."
         )
     if len(names) != len(table):
         raise InputError(f"{npz}: has {len(names)} names but {len(table)} rows of features.")
 
 
 def _rows(npz: Path, stored: Sequence[str], wanted: Sequence[str]) -> np.ndarray:
-    """Each wanted image's row. Names may differ in their leading folders if one alone fits."""
+    """Each wanted image's row.
+
+    Names may differ in their leading folders, and then in extension and case, if one alone fits.
+    """
     have, want = ([_parts(name) for name in names] for names in (stored, wanted))
     rows = {parts: row for row, parts in enumerate(have)}
     if repeated := [stored[rows[parts]] for parts, times in Counter(have).items() if times > 1]:
         raise InputError(f"{npz}: names repeat ({_some(repeated)}). Keep one row for each image.")
-    by_file: dict[str, list[tuple[str, ...]]] = {}
-    for parts in rows.keys() - set(want):
-        by_file.setdefault(parts[-1], []).append(parts)
-
-    def fitting(parts: tuple[str, ...]) -> list[int]:
-        others = by_file.get(parts[-1], [])
-        return [rows[o] for o in others if o[-len(parts) :] == parts[-len(o) :]]
-
-    found = {parts: [rows[parts]] if parts in rows else fitting(parts) for parts in set(want)}
+    found = {parts: [rows[parts]] if parts in rows else [] for parts in want}
+    for spelling in (tuple, _loosely):
+        _match_rest(found, have, spelling)
     if missing := [name for name, parts in zip(wanted, want, strict=True) if not found[parts]]:
         raise InputError(
             f"{npz}: has no features for {len(missing)} of the {len(wanted)} images "
@@ -137,14 +147,34 @@ def _rows(npz: Path, stored: Sequence[str], wanted: Sequence[str]) -> np.ndarray
     for name, parts in zip(wanted, want, strict=True):
         if len(found[parts]) > 1 or claims[found[parts][0]] > 1:
             raise InputError(
-                f"{npz}: cannot tell which row is {name}, as images in several folders have that "
-                "file name. Store each name as the captions give it, with its folder."
+                f"{npz}: cannot tell which row is {name}, as several images have that name. "
+                "Store each name as the captions give it, with its folder and extension."
             )
     return np.array([found[parts][0] for parts in want], np.int64)
 
 
-def _parts(name: str) -> tuple[str, ...]:
-    return tuple(unicodedata.normalize("NFC", name).replace("\\", "/").split("/"))
+def _match_rest(
+    found: dict[_Parts, list[int]], have: list[_Parts], spelling: Callable[[_Parts], _Parts]
+) -> None:
+    """Give the names that have no row yet the unclaimed rows whose names end as they do."""
+    claimed = {row for fits in found.values() for row in fits}
+    by_file: dict[str, list[tuple[int, _Parts]]] = {}
+    for row, parts in enumerate(have):
+        if row not in claimed:
+            other = spelling(parts)
+            by_file.setdefault(other[-1], []).append((row, other))
+    for parts in [parts for parts, fits in found.items() if not fits]:
+        own = spelling(parts)
+        others = by_file.get(own[-1], [])
+        found[parts] = [row for row, other in others if other[-len(own) :] == own[-len(other) :]]
+
+
+def _loosely(parts: _Parts) -> _Parts:
+    return (*map(folded, parts[:-1]), image_stem(unquote(parts[-1])))
+
+
+def _parts(name: str) -> _Parts:
+    return tuple(clean_name(name).split("/"))
 
 
 def _check_finite(npz: Path, features: Features, names: Sequence[str]) -> None:

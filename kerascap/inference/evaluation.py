@@ -9,7 +9,7 @@ from kerascap.data.images import ImageError
 from kerascap.errors import InputError
 from kerascap.formats.search import Caption, Search
 from kerascap.inference.base import BaseCaptioner
-from kerascap.metrics import score_report, write_results
+from kerascap.metrics import Objects, score_report, write_results
 from kerascap.metrics.protocols import ALL
 from kerascap.metrics.references import examples_of
 from kerascap.metrics.results import check_replaceable
@@ -34,6 +34,7 @@ def evaluate(
     protocol: str = "coco",
     results: Path | None = None,
     meteor: bool = False,
+    objects: Objects | None = None,
 ) -> dict[str, Any]:
     """Caption a split and score it. The captions go to `results`, in the COCO results format."""
     search = search or model.choose_search()
@@ -41,7 +42,10 @@ def evaluate(
         check_replaceable(results)
     data = checked_data(source, splits=None if split == ALL else [split])
     examples = examples_of(data, split)
+    if objects:  # an image that it lacks must not cost the captioning
+        for example in examples:
+            objects.annotated(example.name, example.id)
     captions = [found.text for found in model.describe_examples(examples, source.features, search)]
     if results:
         write_results(results, examples, captions)
-    return score_report(captions, data, split, protocol, str(search), meteor)
+    return score_report(captions, data, split, protocol, str(search), meteor, objects)

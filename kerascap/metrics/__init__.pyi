@@ -1,3 +1,4 @@
+from .chair import Objects as Objects
 from .protocols import METRICS as METRICS
 from .protocols import PROTOCOLS as PROTOCOLS
 from .protocols import Bootstrap as Bootstrap

@@ -1,8 +1,43 @@
 """Intervals and paired tests by resampling the images (Koehn 2004)."""
 
+from collections.abc import Callable, Sequence
+from typing import TypedDict
+
 import numpy as np
 
 from kerascap.metrics.protocols import Bootstrap
+
+Estimate = tuple[np.ndarray, np.ndarray]  # scores [metrics], and their draws [resamples, metrics]
+
+
+class Difference(TypedDict):
+    a: float
+    b: float
+    difference: float  # b - a
+    interval: list[float]
+    p_value: float
+
+
+def estimate(
+    rows: np.ndarray, metrics: Callable[[np.ndarray], np.ndarray], settings: Bootstrap
+) -> Estimate:
+    """The mean over runs of `metrics`, which takes means of `rows` [runs, images, statistics]."""
+    scores = metrics(rows.mean(axis=1)).mean(axis=0)
+    return scores, metrics(resampled_means(rows, settings)).mean(axis=1)
+
+
+def paired_differences(names: Sequence[str], a: Estimate, b: Estimate) -> dict[str, Difference]:
+    """Each metric's b - a, from estimates that were drawn with the same settings."""
+    return {
+        name: Difference(
+            a=float(score_a),
+            b=float(score_b),
+            difference=float(score_b - score_a),
+            interval=interval(draws),
+            p_value=p_value(draws),
+        )
+        for name, score_a, score_b, draws in zip(names, a[0], b[0], (b[1] - a[1]).T, strict=True)
+    }
 
 
 def resampled_means(rows: np.ndarray, settings: Bootstrap) -> np.ndarray:

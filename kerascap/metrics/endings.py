@@ -1,4 +1,4 @@
-"""Captions that stop in mid-phrase ("a man with a"), the usual way for RL to game CIDEr."""
+"""Captions that stop in mid-phrase ("a man with a"), or repeat themselves: how RL games CIDEr."""
 
 import re
 
@@ -34,3 +34,9 @@ def dangles(words: Words) -> bool:
     """Whether an English caption's last word needs something after it."""
     ending = " ".join(words[-8:]).removesuffix(".")
     return bool(_NEVER_LAST.fullmatch(ending.rpartition(" ")[2]) and not _COMPLETE.search(ending))
+
+
+def repeats(words: Words) -> bool:
+    """Whether a caption has a word twice in a row, or a trigram twice."""
+    trigrams = list(zip(words, words[1:], words[2:], strict=False))
+    return any(map(str.__eq__, words, words[1:])) or len(set(trigrams)) < len(trigrams)

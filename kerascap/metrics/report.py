@@ -4,14 +4,19 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+
 from kerascap._support.console import warn
 from kerascap._support.version import __version__
+from kerascap.metrics.bootstrap import estimate, paired_differences
+from kerascap.metrics.chair import Objects, chair
 from kerascap.metrics.floor import constant_caption
 from kerascap.metrics.meteor import MeteorUnavailable
 from kerascap.metrics.meteor import meteor as official_meteor
-from kerascap.metrics.protocols import METRICS, Bootstrap
+from kerascap.metrics.protocols import CHAIR, METRICS, Bootstrap
+from kerascap.metrics.punctuation import counted_marks
 from kerascap.metrics.references import References, examples_of
-from kerascap.metrics.scorer import Runs, Scorer
+from kerascap.metrics.scorer import Runs, Scorer, each_run
 
 FEW_IMAGES = 30
 
@@ -28,15 +33,20 @@ def score_report(
     protocol: str = "coco",
     search: str = "unknown",
     meteor: bool = False,
+    objects: Objects | None = None,
 ) -> dict[str, Any]:
     """The scores of `captions`, given in the order of `data.split(split)`, and what goes beside.
 
     Its `warnings` are also shown on standard error.
     """
-    references = [example.captions for example in examples_of(data, split)]
+    examples = examples_of(data, split)
+    references = [example.captions for example in examples]
     scorer = Scorer(references, protocol)
     report: dict[str, Any] = scorer.score(captions)
-    warnings = _size_warnings(len(scorer))
+    if objects:
+        counts = objects.counts(captions, list(map(objects.present, examples)))
+        report |= dict(zip(CHAIR, chair(counts.mean(axis=0)).tolist(), strict=True))
+    warnings = _size_warnings(len(scorer)) + _mark_warnings([captions, *references], protocol)
     if empty := sum(not caption.strip() for caption in captions):
         warnings.append(f"{empty} of the {len(scorer)} captions are empty, and score 0.")
     if meteor:
@@ -56,15 +66,22 @@ def compare_report(
     split: str,
     protocol: str = "coco",
     bootstrap: Bootstrap | None = None,
+    objects: Objects | None = None,
 ) -> dict[str, Any]:
     """`Scorer.compare` on a split, with the settings that repeat it."""
     bootstrap = bootstrap or Bootstrap()
-    scorer = Scorer([example.captions for example in examples_of(data, split)], protocol)
-    return {
-        **scorer.compare(a, b, bootstrap),
-        **asdict(bootstrap),
-        **_footer(len(scorer), signature(protocol, split, "unknown"), _size_warnings(len(scorer))),
-    }
+    examples = examples_of(data, split)
+    references = [example.captions for example in examples]
+    differences = Scorer(references, protocol).compare(a, b, bootstrap)
+    if objects:
+        present = list(map(objects.present, examples))
+        counts = (np.array([objects.counts(run, present) for run in each_run(x)]) for x in (a, b))
+        estimates = (estimate(rows, chair, bootstrap) for rows in counts)
+        differences |= paired_differences(CHAIR, *estimates)
+    texts = [*each_run(a), *each_run(b), *references]
+    warnings = _size_warnings(len(examples)) + _mark_warnings(texts, protocol)
+    footer = _footer(len(examples), signature(protocol, split, "unknown"), warnings)
+    return {**differences, **asdict(bootstrap), **footer}
 
 
 def _floor(scorer: Scorer, data: References) -> dict[str, Any] | None:
@@ -87,6 +104,16 @@ def _size_warnings(images: int) -> list[str]:
             "their rarity across the images scored."
         ]
     return []
+
+
+def _mark_warnings(groups: Sequence[Sequence[str]], protocol: str) -> list[str]:
+    marks = {mark for group in groups for text in group for mark in counted_marks(text)}
+    if not marks or protocol == "unicode":
+        return []
+    return [
+        f"Punctuation such as {' '.join(sorted(marks)[:5])} counts as words, as it does in "
+        "pycocoevalcap. --protocol unicode drops all punctuation."
+    ]
 
 
 def _footer(images: int, signed: str, warnings: list[str]) -> dict[str, Any]:

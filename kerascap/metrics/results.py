@@ -7,15 +7,23 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
+from urllib.parse import unquote
 
+from kerascap._support.console import say
+from kerascap._support.json_errors import WINDOWS_PATH, is_bad_escape
 from kerascap._support.storage import write_text
 from kerascap.errors import InputError
 from kerascap.metrics.protocols import ALL
-from kerascap.metrics.references import CaptionedImage, References, examples_of
+from kerascap.metrics.references import CaptionedImage, References, coco_number, examples_of
+from kerascap.text.markers import without_markers
 from kerascap.text.tokenizer import MAX_CAPTION_CHARACTERS
 
 _DEEPEST = 64  # folders in an image's name
 _FORMAT = 'A results file is a JSON list such as [{"image_id": "dog.jpg", "caption": "a dog"}].'
+
+
+class OtherImages(InputError):
+    """Sound results that are not for exactly the images of the split."""
 
 
 def write_results(
@@ -42,9 +50,12 @@ def check_replaceable(path: Path) -> None:
 
 
 def read_results(path: str | Path, data: References, split: str = "test") -> list[str]:
-    """The file's captions in the order of `data.split(split)`, which it must cover exactly."""
+    """The file's captions in the order of `data.split(split)`, which it must cover exactly.
+
+    Start and end markers are dropped, as they are from the references.
+    """
     examples = examples_of(data, split)
-    index = _Index(data.examples)
+    index = _Index([*data.examples, *data.flagged])
     found: dict[CaptionedImage, tuple[int, str]] = {}
     for number, entry in enumerate(_entries(Path(path)), 1):
         where = f"{path}, entry {number}"
@@ -57,12 +68,17 @@ def read_results(path: str | Path, data: References, split: str = "test") -> lis
             )
         found[example] = number, caption
     if missing := [example for example in examples if example not in found]:
-        raise InputError(
+        raise OtherImages(
             f"{path} has no caption for {len(missing)} of the {len(examples)} images of --split "
             f"{split}, such as {missing[0].id!r}. Scores of a part cannot be compared with others: "
-            "caption the whole split, or give a DATA that holds only these images."
+            "caption the whole split, or give a DATA that holds only these images. If "
+            "`evaluate` skipped them, give the --images or --features that it had."
         )
-    return [found[example][1] for example in examples]
+    written = [found[example][1] for example in examples]
+    captions = without_markers(written)
+    if count := sum(map(str.__ne__, written, captions)):
+        say(f"{path}: dropped the start and end markers of {count:,} of the captions.")
+    return captions
 
 
 def _entries(path: Path) -> list[Any]:
@@ -78,6 +94,8 @@ def _entries(path: Path) -> list[Any]:
         cause = f"not valid JSON at {found!r} ({error.msg})" if found else "the file ends too soon"
         if found.startswith(("]", "}")) and error.doc[: error.pos].rstrip().endswith(","):
             cause = f"JSON allows no comma before {found[0]!r}"
+        if is_bad_escape(error):
+            cause = f"not valid JSON at {found!r}: {WINDOWS_PATH}"
         raise InputError(f"{path}, line {error.lineno}: {cause}. {_FORMAT}") from error
     except (RecursionError, ValueError) as error:
         raise InputError(f"{path} cannot be read as JSON. {_FORMAT}") from error
@@ -106,15 +124,16 @@ def _fields(entry: Any, where: str) -> tuple[int | str, str]:
 
 
 class _Index:
-    """Finds an image by its id, else its name, else its name without the folder or extension."""
+    """Finds an image by its id, its name, a shorter form of its name, or the COCO id in it."""
 
     def __init__(self, examples: Sequence[CaptionedImage]) -> None:
-        self._tables: list[dict[str, list[CaptionedImage]]] = [defaultdict(list) for _ in range(4)]
+        self._tables: list[dict[str, list[CaptionedImage]]] = [defaultdict(list) for _ in range(6)]
         for example in examples:
-            name = _path(example.name)
-            keys = (_path(example.id), name, name.name, name.stem)
+            name, number = _path(example.name), coco_number(example.name)
+            keys = (_path(example.id), name, name.name, name.stem, unquote(name.name), number)
             for table, key in zip(self._tables, keys, strict=True):
-                table[str(key)].append(example)
+                if key is not None:
+                    table[str(key)].append(example)
         self._sample = examples[0]
 
     def find(self, image_id: int | str, split: str, where: str) -> CaptionedImage:
@@ -122,6 +141,8 @@ class _Index:
         keys = [
             str(PurePosixPath(*parts[start:])) for start in range(len(parts))
         ]  # ever fewer folders
+        if (number := coco_number(str(image_id))) is not None:
+            keys.append(str(number))
         matches = [table[key] for key in keys for table in self._tables if key in table]
         if not matches:
             raise InputError(
@@ -129,9 +150,10 @@ class _Index:
                 f"{self._sample.id!r}: check that these results are for this data."
             )
         ours = [example for example in matches[0] if split in (example.split, ALL)]
+        ours = ours or [example for example in matches[0] if not example.captions]  # flagged
         if not ours:
             theirs = matches[0][0].split
-            raise InputError(
+            raise OtherImages(
                 f"{where}: image {image_id!r} is in the {theirs} split, not {split}. "
                 f"Pass --split {theirs} or --split {ALL}, or keep only {split} images in the file."
             )

@@ -1,17 +1,17 @@
 """Scores of one caption an image, against references that are processed once."""
 
 from collections.abc import Sequence
-from typing import TypedDict
 
 import numpy as np
 
 from kerascap.errors import InputError
 from kerascap.metrics.bleu import bleu, bleu_counts
-from kerascap.metrics.bootstrap import interval, p_value, resampled_means
+from kerascap.metrics.bootstrap import Difference, Estimate, estimate, interval, paired_differences
 from kerascap.metrics.cider import Cider
-from kerascap.metrics.endings import dangles
+from kerascap.metrics.endings import dangles, repeats
 from kerascap.metrics.ngrams import Sentences
 from kerascap.metrics.protocols import METRICS, PROTOCOLS, Bootstrap
+from kerascap.metrics.punctuation import unicode_words
 from kerascap.metrics.rouge import rouge_l
 from kerascap.metrics.tutorial import tutorial_words
 from kerascap.text import tokenize
@@ -20,18 +20,15 @@ Captions = Sequence[str]
 Runs = Captions | Sequence[Captions]  # one run's captions, or those of several seeds
 
 
-class Difference(TypedDict):
-    a: float
-    b: float
-    difference: float  # b - a
-    interval: list[float]
-    p_value: float
+def each_run(runs: Runs) -> Sequence[Captions]:
+    several: Sequence = runs if len(runs) and not isinstance(runs[0], str) else [runs]
+    return several
 
 
 class Scorer:
     """`references[i]` holds image i's captions; every method takes captions in that order.
 
-    The `tutorial` protocol defines BLEU alone, so the other figures are always `coco`'s.
+    The `tutorial` protocol defines BLEU alone, so its other figures are `coco`'s.
     """
 
     def __init__(self, references: Sequence[Sequence[str]], protocol: str = "coco") -> None:
@@ -40,7 +37,8 @@ class Scorer:
         if not len(references) or any(isinstance(r, str) or not len(r) for r in references):
             raise InputError("Scoring needs a list of one or more references for each image.")
         self.protocol = protocol
-        self._words = [[tokenize(text) for text in group] for group in references]
+        self._tokenize = unicode_words if protocol == "unicode" else tokenize
+        self._words = [[self._tokenize(text) for text in group] for group in references]
         self._references = self._bleu_references = Sentences.grouped(self._words)
         self.cider = Cider(self._references)
         if protocol == "tutorial":
@@ -51,13 +49,14 @@ class Scorer:
         return len(self._words)
 
     def score(self, captions: Captions) -> dict[str, float]:
-        """The METRICS, `mean_length` in words, and the shares `distinct` and `dangling`."""
+        """The METRICS, `mean_length` in words, and the shares `distinct`, `dangling`, `repeats`."""
         sentences = self._sentences(captions)
         scores = _metrics(self._statistics(captions, sentences).mean(axis=0))
         return dict(zip(METRICS, scores.tolist(), strict=True)) | {
             "mean_length": float(sentences.lengths.mean()),
             "distinct": len(set(map(tuple, sentences.words))) / len(self),
             "dangling": sum(map(dangles, sentences.words)) / len(self),
+            "repeats": sum(map(repeats, sentences.words)) / len(self),
         }
 
     def cider_per_image(self, captions: Captions) -> np.ndarray:
@@ -72,32 +71,16 @@ class Scorer:
         self, a: Runs, b: Runs, bootstrap: Bootstrap | None = None
     ) -> dict[str, Difference]:
         """Each metric's b - a, by paired bootstrap. Several runs count as their mean."""
-        score_a, draws_a = self._resample(a, bootstrap)
-        score_b, draws_b = self._resample(b, bootstrap)
-        return {
-            name: Difference(
-                a=float(score_a[column]),
-                b=float(score_b[column]),
-                difference=float(score_b[column] - score_a[column]),
-                interval=interval(differences),
-                p_value=p_value(differences),
-            )
-            for column, (name, differences) in enumerate(
-                zip(METRICS, (draws_b - draws_a).T, strict=True)
-            )
-        }
+        return paired_differences(METRICS, *(self._resample(runs, bootstrap) for runs in (a, b)))
 
-    def _resample(self, runs: Runs, bootstrap: Bootstrap | None) -> tuple[np.ndarray, np.ndarray]:
-        """The metrics [metrics] and their draws [resamples, metrics]."""
-        several: Sequence = runs if len(runs) and not isinstance(runs[0], str) else [runs]
-        rows = np.array([self._statistics(run, self._sentences(run)) for run in several])
-        scores = _metrics(rows.mean(axis=1)).mean(axis=0)
-        return scores, _metrics(resampled_means(rows, bootstrap or Bootstrap())).mean(axis=1)
+    def _resample(self, runs: Runs, bootstrap: Bootstrap | None) -> Estimate:
+        rows = np.array([self._statistics(run, self._sentences(run)) for run in each_run(runs)])
+        return estimate(rows, _metrics, bootstrap or Bootstrap())
 
     def _sentences(self, captions: Captions) -> Sentences:
         if isinstance(captions, str) or len(captions) != len(self):
             raise InputError(f"Scoring needs a list of {len(self)} captions, one for each image.")
-        return Sentences([tokenize(caption) for caption in captions], np.arange(len(self)))
+        return Sentences(list(map(self._tokenize, captions)), np.arange(len(self)))
 
     def _statistics(self, captions: Captions, sentences: Sentences) -> np.ndarray:
         """[images, statistics]: BLEU's counts, then ROUGE-L and CIDEr-D."""

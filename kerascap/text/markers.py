@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-_START = r"start|begin|beg|sos|bos|go"
+_START = r"start|begin|beg|sos|bos"
 _END = r"end|stop|eos"
 _KIND = r"[_ ]?(?:of[_ ]?)?(?:seq|sequence|sen|sentence|text|caption|token)"
 
@@ -18,7 +18,7 @@ def _spellings(words: str, bracketed: str) -> str:
 
 
 _FIRST = re.compile(rf"(?:(?:{_spellings(_START, 's|cls')})\s*)+", re.IGNORECASE)
-_LAST = re.compile(rf"(?:(?:{_spellings(_END, '/s|e|sep|pad')})\s*)+\.?$", re.IGNORECASE)
+_LAST = re.compile(rf"(?:(?:{_spellings(_END, '/s|sep|pad')})\s*)+\.?$", re.IGNORECASE)
 # Searching every caption for _LAST would take longer than reading the file.
 _MAY_END = re.compile(r"[>\]#_]|end\B|stop\B|eos", re.IGNORECASE)
 _BARE_PAIR = re.compile(rf"(?:{_START}|ssss) (.+) (?:{_END}|eeee)", re.IGNORECASE)

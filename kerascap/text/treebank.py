@@ -19,13 +19,16 @@ UNSPACED = regex.compile(rf"{_UNSPACED}[\p{{M}}\u200c\u200d\uff9e\uff9f]*")
 
 _LETTER = rf"[[\p{{L}}\p{{M}}\u200c\u200d]--{_UNSPACED}--[\ufe0f\u20e3]]"
 _ALNUM = rf"[{_LETTER}[\d--{_UNSPACED}]]"
-_WORD = rf"{_LETTER}{_ALNUM}*(?:[.!?]{_LETTER}{_ALNUM}*)*"
+_ACCENTED = r"&[aeiouAEIOU](?:acute|grave|uml);"  # HTML's entities count as letters
+_SPELT = rf"(?:{_ACCENTED}|{_LETTER})(?:{_ACCENTED}|{_ALNUM})*"
+_WORD = rf"{_SPELT}(?:[.!?]{_SPELT})*"
 _PART = rf"(?:[dDoOlL]'{_ALNUM})?{_ALNUM}+"
 _COMPOUND = rf"{_PART}(?:[-_\u058a\u2010\u2011]{_PART})*"
 _INITIALS = r"[A-Za-z](?:\.[A-Za-z])+"
 _MEASURE = rf"[A-Za-z0-9][A-Za-z0-9.,]*(?:-(?:{_INITIALS}\.|[A-Za-z0-9]+))+"
 _ALTERNATIVE = r"[A-Za-z0-9]+(?:-[A-Za-z]+){0,2}"
 _FIRM = r"[A-Z]+(?:[+&][A-Z]+)+"
+_EYE = r"[-^x=~<>']"  # of a face such as ^_^
 _CLITIC = r"'(?i:[smd]|re|ve|ll)"
 # The words that keep their full stop, found by giving the official tokenizer short words in turn.
 _ABBREVIATIONS = """
@@ -36,7 +39,7 @@ _ABBREVIATIONS = """
     oct okla penn pfc ph plc pp?t[ey]s? pres profs? pvt rd reps? rev rt sens? sept? seq sfc sgt spc
     sq sr st ste supts? sys tel tenn thu thurs treas tues? univ va vs vt wed wis wisc wm wyo
 """.split()  # noqa: SIM905
-_ABBREVIATION = rf"(?i:{'|'.join(_ABBREVIATIONS)}|(?:ph|ed)\.d)"
+_ABBREVIATION = rf"(?i:(?:ph|ed)\.d|{'|'.join(_ABBREVIATIONS)})"
 _STATE = "Az|Ark|Del|Ill|La|Mass|Miss|Ore|Pa|Tex|Wash"  # ordinary words when in lower case
 
 # The longest match wins, then the earliest rule. Where a rule has a group, that is the token, and
@@ -59,6 +62,11 @@ _RULES = (
     rf"@[A-Za-z_][A-Za-z0-9_]*|#{_LETTER}+",
     rf"(?:{_CLITIC}|(?i:n't))(?![A-Za-z])",
     r"[-+]?(?:\d*(?:[.:,\u066b\u066c]\d+)+|\d+)",
+    r"(?:\d{1,4}-)?\d{1,4}/\d{1,4}",
+    r"\(\d{2,3}\)\d{3,4}-?\d{3,5}",
+    r"(?i)((?:ca|figs?|prop|nos?|art|pp|op)\.)\d",
+    r"(?i)(?:anti|pro)-",
+    r"&#\d+;",
     r"(?i)-[lr][rsc]b-",
     rf"{_ALTERNATIVE}(?:/{_ALTERNATIVE}){{1,2}}",
     r"[A-Z]*\$",
@@ -68,6 +76,7 @@ _RULES = (
     _MEASURE,
     _FIRM,
     r"[<>]?[:;=][-o*']?[()DPdpO\\{@|\[\]](?![A-Za-z])",
+    rf"{_EYE}_{_EYE}|\({_EYE}[_.]?{_EYE}\)",
     r"\.{3,}|-+|[?!]+|\*+|_+|@+|<<|>>|''",
     r"(?=[^\x00-\x7f]|.\ufe0f)\X|.",
 )

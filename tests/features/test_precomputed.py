@@ -1,4 +1,7 @@
+import errno
+import shutil
 import tracemalloc
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -25,6 +28,8 @@ def file(tmp_path):
         TABLE.astype("int8"),
         np.asfortranarray(TABLE),
         np.arange(30.0).reshape(3, 5, 2),
+        np.arange(216.0).reshape(3, 36, 2),
+        np.arange(6.0).reshape(3, 1, 2),
     ],
 )
 def test_rows_come_in_the_order_asked(file, save, table):
@@ -54,6 +59,10 @@ def test_the_table_is_not_loaded(file, save):
         (["a.jpg", "b.jpg", "c.jpg"], "images/c.jpg", 2),
         (["x/a.jpg", "a.jpg", "c.jpg"], "a.jpg", 1),
         (["a.jpg", "cafe\u0301.jpg", "c.jpg"], "caf\u00e9.jpg", 1),
+        (["a", "b", "c"], "photos/B.JPG", 1),
+        (["a.jpg", "x/b.png", "c.jpg"], "b", 1),
+        (["a.png", "x/a.jpg", "a"], "a.jpg", 1),
+        (["a", "my b.jpg", "c"], "my%20b.jpg", 1),
     ],
 )
 def test_names_match_as_other_machines_write_them(file, stored, wanted, row):
@@ -70,6 +79,8 @@ def test_names_match_as_other_machines_write_them(file, stored, wanted, row):
         (["a.jpg", "b.jpg", "a.jpg"], ["b.jpg"], r"names repeat \(a.jpg\)"),
         (["x/a.jpg", "y/a.jpg", "c.jpg"], ["a.jpg"], "cannot tell which row"),
         (NAMES, ["x/a.jpg", "y/a.jpg"], "cannot tell which row"),
+        (["a", "b", "c"], ["a.jpg", "a.png"], "cannot tell which row"),
+        (["a.jpg", "a.png", "c"], ["a"], "cannot tell which row"),
     ],
 )
 def test_an_image_never_gets_a_doubtful_row(file, stored, wanted, message):
@@ -88,7 +99,6 @@ def test_an_image_never_gets_a_doubtful_row(file, stored, wanted, message):
         ({"names": NAMES[:2]}, "2 names but 3 rows"),
         ({"features": np.ones((3, 0))}, "empty"),
         ({"features": np.ones(3)}, r"not float64 \[3\]"),
-        ({"features": np.ones((3, 49, 4))}, "pooled vector first"),
         ({"features": np.ones((3, 7, 7, 4))}, "shape"),
         ({"features": TABLE.astype(str)}, "must be numbers"),
         *(
@@ -121,3 +131,15 @@ def test_a_damaged_file_is_refused(file, save):
         file.write_bytes(damaged)
         with pytest.raises(InputError, match=r"damaged, or not an \.npz"):
             read_features(file, NAMES)
+
+
+@pytest.mark.parametrize("free", [0, 10**12])
+def test_a_full_disk_is_named_with_the_size_needed(file, monkeypatch, free):
+    def fail(*arguments):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    np.savez_compressed(file, names=NAMES, features=TABLE)
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=free))
+    monkeypatch.setattr(shutil, "copyfileobj", fail)
+    with pytest.raises(InputError, match="needs 60 bytes in .*cache.*KERASCAP_CACHE"):
+        read_features(file, NAMES)
