@@ -1,14 +1,13 @@
 """From rows as they were written to examples: one for each image, with its file and its split."""
 
-import posixpath
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from kerascap.data.caption_set import SPLITS, CaptionSet, Example, Problem
-from kerascap.data.folders import ImageFinder, folded, image_stem, url_address, without_query
+from kerascap.data.folders import ImageFinder, folded, image_stem, without_query
+from kerascap.data.locating import NamedImage, locate
 from kerascap.data.readers.rows import Reading, Row, clean_name
 from kerascap.data.splits import split_named, splits_from_folders
 from kerascap.text.markers import without_markers
@@ -18,27 +17,6 @@ _BLANKS = {"", "n/a", "#n/a", "nan", "null", "#name?", "#ref!", "#value!"}
 _ONLY_PUNCTUATION = re.compile(r"[ -/:-@\[-`{-~\u2000-\u206f。、]*")
 _CONTROLS = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x1f\x7f-\x9f]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_ABSOLUTE = re.compile(r"/|[A-Za-z][A-Za-z0-9]*:/")
-
-
-@dataclass(slots=True)
-class _Image:
-    name: str
-    first: Row
-    files: list[Path] = field(default_factory=list)
-    captions: list[str] = field(default_factory=list)
-    splits: dict[str, Row] = field(default_factory=dict)
-    namesake: str = ""
-
-    @property
-    def whole_name(self) -> str:
-        return posixpath.join(self.first.folder, self.name)
-
-    @property
-    def short_name(self) -> str:
-        """As written, less another computer's folders."""
-        name = without_query(self.name)
-        return posixpath.basename(name) if _ABSOLUTE.match(name) else name
 
 
 def group_rows(
@@ -47,7 +25,7 @@ def group_rows(
     """`listed` holds the lines of the split lists. An example with no split given has split ''."""
     problems, notes = list(reading.problems), list(reading.notes)
     rows = [row for row in reading.rows if not row.flag]
-    images = _locate(_gather(rows, resplit, problems, notes), finder)
+    images = locate(_gather(rows, resplit, problems, notes), finder)
     flagged = _flagged(reading.rows, rows, notes) if len(rows) < len(reading.rows) else ()
     if not resplit and not any(image.splits for image in images):
         if listed:
@@ -122,8 +100,8 @@ def _unmarked(rows: list[Row], notes: list[str]) -> list[object]:
 
 def _gather(
     rows: list[Row], resplit: bool, problems: list[Problem], notes: list[str]
-) -> list[_Image]:
-    images: dict[tuple[str, str], _Image] = {}
+) -> list[NamedImage]:
+    images: dict[tuple[str, str], NamedImage] = {}
     skipped: Counter[tuple[Path, int | None, str]] = Counter()
     for row, written in zip(rows, _unmarked(rows, notes), strict=True):
         image = images.get((row.folder, row.image))
@@ -138,7 +116,7 @@ def _gather(
             message = f"{name[:200]}: {fault}" if name else "the row names no image"
             skipped[row.file, row.line, message] += 1
             continue
-        image = image or images.setdefault((row.folder, row.image), _Image(name, row))
+        image = image or images.setdefault((row.folder, row.image), NamedImage(name, row))
         image.captions.append(caption)
         if split:
             image.splits.setdefault(split, row)
@@ -146,87 +124,9 @@ def _gather(
     return list(images.values())
 
 
-def _locate(images: list[_Image], finder: ImageFinder) -> list[_Image]:
-    """Find each image's file, and join the names that are spellings of one image."""
-    claims: dict[object, list[_Image]] = defaultdict(list)
-    for image in images:
-        made = image.first.path
-        image.files = [made] if made else finder.find(image.name, image.first.folder)
-        if made:
-            claims[made.name].append(image)  # a digest: shards may repeat a photo
-        elif len(image.files) == 1:
-            claims[str(image.files[0])].append(image)
-        else:
-            claims[image.first.file.parts[:-1], folded(image.name)].append(image)
-    located = []
-    for rivals in claims.values():
-        if len(rivals) > 1:
-            located += _drop_namesakes(rivals) or _drop_clashes(rivals)
-        for other in rivals[1:]:
-            rivals[0].captions += other.captions
-            rivals[0].splits = other.splits | rivals[0].splits
-        located += rivals[:1]
-    _pair_urls(located)
-    return located
-
-
-def _drop_namesakes(rivals: list[_Image]) -> list[_Image]:
-    """`cats/1.jpg` and `dogs/1.jpg` are two images, even if only one `1.jpg` can be found."""
-    parents = [folded(Path(image.name).parent.name) for image in rivals]
-    if len(set(parents) - {""}) < 2 or len(rivals[0].files) != 1:
-        return []
-    true = ("", folded(rivals[0].files[0].parent.name))
-    lost = [image for image, parent in zip(rivals, parents, strict=True) if parent not in true]
-    for image in lost:
-        rivals.remove(image)
-        image.files = []
-    return lost
-
-
-def _drop_clashes(rivals: list[_Image]) -> list[_Image]:
-    """So are two URLs, and `70/thumb/1.jpg` and `71/thumb/1.jpg`: the file is at most one's."""
-    places = [_place(image.name) for image in rivals]
-    longest = max(places, key=len)
-    if len(rivals[0].files) != 1 or all(_shared(place, longest) == len(place) for place in places):
-        return []
-    found = tuple(map(folded, rivals[0].files[0].parent.parts))
-    fits = {place: _shared(place, found) for place in places if place}
-    most = max(fits.values())
-    best = [place for place, count in fits.items() if count == most]
-    owners = [(), *best] if len(best) == 1 else [()]
-    lost = [image for image, place in zip(rivals, places, strict=True) if place not in owners]
-    rivals[:] = [image for image, place in zip(rivals, places, strict=True) if place in owners]
-    for image in lost:
-        image.files = []
-    return lost
-
-
-def _place(name: str) -> tuple[str, ...]:
-    """The folders that tell an image from its namesakes. Another computer's tell nothing."""
-    if address := url_address(name):
-        path, mark, query = address.partition("?")
-        return (*folded(path).split("/")[:-1], *([query] if mark else []))
-    folders = [] if _ABSOLUTE.match(name) else folded(name).split("/")[:-1]
-    return tuple(folder for folder in folders if folder != "..")
-
-
-def _shared(one: tuple[str, ...], other: tuple[str, ...]) -> int:
-    """How many of their last folders are the same."""
-    return len(posixpath.commonprefix([one[::-1], other[::-1]]))
-
-
-def _pair_urls(images: list[_Image]) -> None:
-    """Give each URL that shares its file name one of the others, for a message to name."""
-    by_name = defaultdict(list)
-    for image in images:
-        if url_address(image.name):
-            by_name[folded(image.short_name)].append(image)
-    for first, *others in by_name.values():
-        for other in others:
-            first.namesake, other.namesake = others[0].first.image, first.first.image
-
-
-def _apply_lists(images: list[_Image], listed: list[Row], problems: list[Problem]) -> list[_Image]:
+def _apply_lists(
+    images: list[NamedImage], listed: list[Row], problems: list[Problem]
+) -> list[NamedImage]:
     by_stem = defaultdict(list)
     for image in images:
         by_stem[image_stem(without_query(image.name))].append(image)
@@ -250,7 +150,7 @@ def _apply_lists(images: list[_Image], listed: list[Row], problems: list[Problem
     return [image for image in images if image.splits]
 
 
-def _one_split(image: _Image, problems: list[Problem]) -> str:
+def _one_split(image: NamedImage, problems: list[Problem]) -> str:
     """An image in several splits stays in the one most held out, so that nothing leaks."""
     splits = [split for split in SPLITS if split in image.splits]
     if len(splits) > 1:
@@ -260,7 +160,7 @@ def _one_split(image: _Image, problems: list[Problem]) -> str:
     return splits[-1] if splits else ""
 
 
-def _unique_names(images: list[_Image]) -> list[str]:
+def _unique_names(images: list[NamedImage]) -> list[str]:
     """Short names, plus whatever tells namesakes apart."""
     names = [image.short_name for image in images]
     counts = Counter(names)

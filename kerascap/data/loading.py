@@ -23,6 +23,7 @@ from kerascap.errors import InputError
 # Such a folder lies beside the images, not above them.
 _TEXT_FOLDER = re.compile(r"(.*[\W_])?(annotation|caption|label|text|metadata)s?", re.IGNORECASE)
 _PROBLEMS_SHOWN = 10
+_NO_SUCH_IMAGE = "no such image"
 
 
 def load_data(source: DataSource | str | Path, need_images: bool = True) -> CaptionSet:
@@ -75,7 +76,7 @@ def without_missing(data: CaptionSet, splits: Iterable[str]) -> CaptionSet:
     wanted = [example for example in data.examples if example.split in splits]
     missing = {example: _absence(example) for example in wanted if not is_file(example.path)}
     if missing and len(missing) == len(wanted):
-        is_elsewhere = not (wanted[0].candidates or wanted[0].namesake)
+        is_elsewhere = missing[wanted[0]] == _NO_SUCH_IMAGE
         way_out = " Name their folder with --images DIR." if is_elsewhere else ""
         raise InputError(
             f"None of the {len(wanted):,} images was found.{way_out}"
@@ -96,8 +97,8 @@ def _absence(example: Example) -> str:
             "under a name of its own, and write those names in the caption file"
         )
     if re.search(r"[\b\f\n\r\t]", example.name):  # JSON reads the \n of photos\new.jpg
-        return f"no such image; {WINDOWS_PATH}"
-    return "no such image"
+        return f"{_NO_SUCH_IMAGE}; {WINDOWS_PATH}"
+    return _NO_SUCH_IMAGE
 
 
 def without(data: CaptionSet, causes: dict[Example, str]) -> CaptionSet:

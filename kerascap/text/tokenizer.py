@@ -100,7 +100,7 @@ def _read(run: str) -> Tokens:
         if not word.isalnum() and not _is_one_token(word):
             if _is_one_token(written):
                 spelling = written  # "AT&T" holds together only in capitals,
-            elif word.endswith("."):
+            elif word.endswith(".") and not run[end : end + 1].isdecimal():
                 spelling += ","  # and "approx." only before a comma
         if words and word not in CLITICS:
             if not gap or (

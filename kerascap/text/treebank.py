@@ -22,7 +22,7 @@ _ALNUM = rf"[{_LETTER}[\d--{_UNSPACED}]]"
 _ACCENTED = r"&[aeiouAEIOU](?:acute|grave|uml);"  # HTML's entities count as letters
 _SPELT = rf"(?:{_ACCENTED}|{_LETTER})(?:{_ACCENTED}|{_ALNUM})*"
 _WORD = rf"{_SPELT}(?:[.!?]{_SPELT})*"
-_PART = rf"(?:[dDoOlL]'{_ALNUM})?{_ALNUM}+"
+_PART = rf"(?:[dDoOlL]['`]{_ALNUM})?{_ALNUM}+"
 _COMPOUND = rf"{_PART}(?:[-_\u058a\u2010\u2011]{_PART})*"
 _INITIALS = r"[A-Za-z](?:\.[A-Za-z])+"
 _MEASURE = rf"[A-Za-z0-9][A-Za-z0-9.,]*(?:-(?:{_INITIALS}\.|[A-Za-z0-9]+))+"
@@ -48,13 +48,13 @@ _RULES = (
     r"(?i)(?|(can)not|(gon|wan)na|(got)ta|(lem|gim)me|('t)(?:is|was))",
     r"</?[A-Za-z][A-Za-z0-9_:.-]*/?>",
     rf"({_WORD}){_CLITIC}",
-    r"(?i)([a-z]+)n't",
+    r"(?i)([a-z]*[a-mo-z])n't",
     _WORD,
     r"(?i)'(?:n'|n$|em|till?|cause|[2-9]0s|\d\d$)|[ldj]'|(?:ol|somethin|dunkin)'",
     r"(?i)c'mon|e'er|s'mores|ev'ry|li'l|nat'l|c'est|cont'd\.?|c\+\+|[cf]#",
     r"(?i)(y')\p{L}",
-    rf"[A-HJ-XZn]'{_LETTER}{{2,}}",
-    rf"{_LETTER}+[aeiouyAEIOUY]'[aeiouA-Z]{_LETTER}*",
+    rf"[A-HJ-XZn]['`]{_LETTER}{{2,}}",
+    rf"{_LETTER}+[aeiouyAEIOUY]['`][aeiouA-Z]{_LETTER}*",
     r"""(?i)https?://[^"<>|()]+[^"<>|.!?(){},-]""",
     r"""(?i)(?:www\.(?:[\w-]+\.)+[a-z]{2,4}|(?:[a-z]+\.)+(?:com|net|org|edu))"""
     r"""(?:/[^"<>|()]+[^"<>|.!?(){},-])?""",

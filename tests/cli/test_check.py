@@ -2,6 +2,7 @@ import json
 import re
 from pathlib import Path
 
+import numpy as np
 import pillow_heif
 import pytest
 from click.testing import CliRunner
@@ -86,3 +87,20 @@ def test_the_guide_s_table_and_python_example_run(tmp_path, monkeypatch, capsys)
     assert "2 images with 3 captions" in check("holiday", "--strict").stdout
     exec(blocks["python"], {})
     assert capsys.readouterr().out.startswith("IMG_000")
+
+
+@pytest.mark.parametrize(
+    ("features", "refusal"),
+    [
+        (np.ones((2, 36, 8)), None),
+        (np.array([[1.0], [np.nan]]), "b.jpg are not finite"),
+        (np.ones((3, 8)), "2 names but 3 rows"),
+    ],
+)
+def test_features_are_checked_as_train_would(tmp_path, features, refusal):
+    (tmp_path / "captions.csv").write_text("image,caption\na.jpg,A dog\nb.jpg,A cat\n")
+    np.savez(tmp_path / "rows.npz", names=["a", "b"], features=features)
+    result = check(tmp_path, "--features", tmp_path / "rows.npz", "--json")
+    problems = [problem["message"] for problem in json.loads(result.stdout)["problems"]]
+    assert (result.exit_code, len(problems)) == ((1, 1) if refusal else (0, 0))
+    assert not refusal or (refusal in problems[0] and refusal in result.stderr)

@@ -37,3 +37,10 @@ def test_a_folder_without_images_is_refused(tmp_path):
 def test_finding_an_image(tmp_path, photos, name, expected):
     photos("pets/cats/1.jpg", "pets/dogs/1.jpg", "pets/dogs/2.jpg", "cafe\u0301 9\u202fPM.jpg")
     assert ImageFinder([tmp_path]).find(name) == [tmp_path / path for path in expected]
+
+
+def test_camera_formats_are_found_and_other_files_counted(tmp_path, photos, write, capsys):
+    photos("a.HIF", "b.MPO", "c.CR3", "d.cr3")
+    write("a.txt", "A dog")
+    assert [path.name for path in find_images([tmp_path])] == ["a.HIF", "b.MPO"]
+    assert "passed over 2 of its files, for their type (2 .cr3)" in capsys.readouterr().err

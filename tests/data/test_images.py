@@ -4,7 +4,7 @@ import zlib
 
 import numpy as np
 import pytest
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, PngImagePlugin
 
 from kerascap.data.images import MAX_PIXELS, load_image, verify_image
 from kerascap.errors import InputError
@@ -125,3 +125,36 @@ def test_too_many_pixels_are_refused_from_the_header_alone(side):
     content[29:33] = struct.pack(">I", zlib.crc32(content[12:29]))
     with pytest.raises(InputError, match=f"limit of {MAX_PIXELS:,} pixels"):
         load_image(bytes(content))
+
+
+@pytest.mark.parametrize(
+    ("samples", "dtype", "levels"),
+    [
+        ([0, 0.2, 0.8], "float32", [0, 51, 204]),
+        ([np.nan, 0.2, 1], "float32", [51, 51, 255]),
+        ([0, 51, 204], "float32", [0, 51, 204]),
+        ([-1, -0.6, 1], "float32", [0, 51, 255]),
+        ([0, 0.25, 1.25], "float32", [0, 51, 255]),
+        ([0, 800, 4000], "float32", [0, 51, 255]),
+        ([0, 51, 204], "int32", [0, 51, 204]),
+        ([-1000, -600, 1000], "int32", [0, 51, 255]),
+    ],
+)
+def test_scientific_tiffs_keep_their_contrast(tmp_path, samples, dtype, levels):
+    Image.fromarray(np.array([samples], dtype)).save(tmp_path / "scan.tif")
+    assert load_image(tmp_path / "scan.tif")[0, :, 0].tolist() == levels
+
+
+def test_a_png_is_turned_by_exif_in_a_text_chunk_and_may_have_a_long_history(tmp_path):
+    exif, info = Image.Exif(), PngImagePlugin.PngInfo()
+    exif[0x0112] = 6
+    info.add_text("Raw profile type exif", f"\nexif\n32\n{exif.tobytes().hex()}\n", zip=True)
+    info.add_itxt("XML:com.adobe.xmp", "<edit/>" * 500_000, zip=True)
+    Image.fromarray(np.uint8([[10, 20]])).save(tmp_path / "a.png", pnginfo=info)
+    assert load_image(tmp_path / "a.png")[..., 0].tolist() == [[10], [20]]
+
+
+def test_an_mpo_gives_its_first_picture(tmp_path):
+    first, second = (Image.new("RGB", (8, 8), colour) for colour in ("white", "black"))
+    first.save(tmp_path / "a.mpo", save_all=True, append_images=[second])
+    assert load_image(tmp_path / "a.mpo").min() == 255

@@ -133,3 +133,77 @@ def test_a_saved_source_works_from_another_folder(tmp_path, photos, write, monke
 def test_reading_data_imports_no_tensorflow():
     code = "import sys, kerascap.data.checking; sys.exit('tensorflow' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    "marked",
+    [
+        *("<start> {} <end>", "startseq {} endseq", "<SOS>{}<EOS>", "[CLS] {} [SEP] [PAD] [PAD]"),
+        *("<s> {} </s>", "<|startoftext|>{}<|endoftext|>", "START_ {} _END", "{} <eos>"),
+        *("startofseq {} endofseq .", "start {} end", "sos {} eos", "ssss {} eeee"),
+    ],
+)
+def test_start_and_end_markers_are_dropped(photos, write, load, marked):
+    photos("a.jpg")
+    texts = ("A dog runs .", "एक कुत्ता", "The end")
+    write("captions.json", {"a.jpg": [marked.format(text) for text in texts]})
+    assert load().examples[0].captions == texts
+    assert "markers of 3" in load().notes[0]
+
+
+def test_words_that_only_look_like_markers_stay(photos, write, captions):
+    photos("a.jpg")
+    texts = [
+        "Start of the road to the end",
+        "A Canon EOS",
+        "Press <start> now",
+        "Startled at a bend",
+    ]
+    write("captions.json", {"a.jpg": texts})
+    assert captions() == {"a.jpg": texts}
+
+
+@pytest.mark.parametrize(
+    ("url", "file", "name"),
+    [
+        ("https://x.invalid/a.jpg?w=6&next=/b.png#top", "a.jpg", "a.jpg"),
+        ("http://x.invalid/my%20caf%C3%A9.jpg", "my café.jpg", "my%20caf%C3%A9.jpg"),
+        ("http://x.invalid/my%20dog.jpg", "my%20dog.jpg", "my%20dog.jpg"),
+    ],
+)
+def test_a_url_names_its_file(photos, write, load, url, file, name):
+    photos(file)
+    write("captions.tsv", f"A dog runs\t{url}\n")
+    assert [(e.path.name, e.name) for e in load().examples] == [(file, name)]
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["https://x.invalid/{}/t/1.jpg", "https://{}.invalid/1.jpg", "http://x.invalid/1.jpg?id={}"],
+)
+def test_urls_with_one_file_name_are_never_one_photo(photos, write, load, form):
+    photos("1.jpg", "2.jpg")
+    rows = [f"{form.format(n)},Photo {n}" for n in "aab"]
+    write("captions.csv", "\n".join(["url,caption", *rows, "https://x.invalid/2.jpg,A cow"]))
+    assert [example.captions for example in load().examples] == [("A cow",)]
+    assert [(p.line, p.skipped, "clashes" in p.message) for p in load().problems] == [
+        (2, 2, True),
+        (4, 1, True),
+    ]
+    kept = load(need_images=False).examples
+    assert len({e.name for e in kept}) == 3 and all(len(set(e.captions)) == 1 for e in kept)
+
+
+@pytest.mark.parametrize("start", ["https://x.invalid/", "clips/"])
+def test_folders_tell_whose_a_shared_file_name_is(photos, write, load, start):
+    photos("71/t/1.jpg")
+    write("captions.csv", f"image,caption\n{start}70/t/1.jpg,A cat\n{start}71/t/1.jpg,A dog\n")
+    assert [example.captions for example in load().examples] == [("A dog",)]
+
+
+def test_two_formats_of_a_photo_are_settled_by_the_extension(photos, write, load):
+    photos("a.heic", "a.jpg")
+    write("captions.csv", "image,caption\na,A dog\n")
+    with pytest.raises(InputError, match=r"name in full, as in a\.jpg") as refusal:
+        load()
+    assert "--images" not in str(refusal.value)

@@ -78,3 +78,16 @@ def test_an_empty_split_names_the_way_out():
         drawn(["b.jpg"], {"b.jpg": "val"}).split("train")
     with pytest.raises(InputError, match="Add more"):
         drawn(["b.jpg"]).split("val")
+
+
+def test_hif_files_keep_the_splits_that_stored_runs_have(write, splits):
+    write("captions.csv", "image,caption\n" + "".join(f"{n}.HIF,A dog\n" for n in range(20)))
+    held_out = {name: s for name, s in splits(need_images=False).items() if s != "train"}
+    assert held_out == {
+        "3.HIF": "val",
+        "7.HIF": "val",
+        "12.HIF": "val",
+        "14.HIF": "val",
+        "15.HIF": "val",
+        "18.HIF": "test",
+    }

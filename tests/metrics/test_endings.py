@@ -1,6 +1,6 @@
 import pytest
 
-from kerascap.metrics.endings import dangles
+from kerascap.metrics.endings import dangles, repeats
 from kerascap.text import tokenize
 
 
@@ -33,3 +33,16 @@ def test_dangling(ending):
 )
 def test_complete(caption):
     assert not dangles(tokenize(caption))
+
+
+@pytest.mark.parametrize(
+    ("caption", "expected"),
+    [
+        ("a a dog", True),
+        ("a red car and a red car", True),
+        ("a red car and a red bus", False),
+        ("", False),
+    ],
+)
+def test_repeats(caption, expected):
+    assert repeats(caption.split()) is expected

@@ -105,3 +105,31 @@ def test_a_bad_file_is_named(read, content, message):
 def test_a_shared_file_name_is_not_guessed(read):
     with pytest.raises(InputError, match="could be a/x.jpg or b/x.jpg"):
         read([{"image_id": "x.jpg", "caption": "a"}], "train")
+
+
+@pytest.mark.parametrize(
+    ("name", "image_id"),
+    [
+        ("val2014/COCO_val2014_000000000042.jpg", 42),
+        ("000000000042.jpg", "42"),
+        ("42", "COCO_val2014_000000000042.jpg"),
+        ("my%20dog.jpg", "my dog.jpg"),
+    ],
+)
+def test_other_forms_of_a_name(tmp_path, name, image_id):
+    data = CaptionSet((Example(name, name, Path(name), ("a dog",), "test"),))
+    file = tmp_path / "results.json"
+    file.write_text(json.dumps([{"image_id": image_id, "caption": "startseq a dog endseq"}]))
+    assert read_results(file, data) == ["a dog"]
+
+
+def test_a_caption_of_an_image_with_only_flagged_references_is_passed_over(tmp_path):
+    data = CaptionSet(DATA.examples, flagged=(Example(9, "z.jpg", Path("z.jpg"), (), ""),))
+    file = tmp_path / "results.json"
+    file.write_text(json.dumps([*GOOD, {"image_id": 9, "caption": "a blur"}]))
+    assert read_results(file, data) == ["", "un chien âgé"]
+
+
+def test_a_pasted_windows_path_is_named_as_the_cause(read):
+    with pytest.raises(InputError, match="Windows path"):
+        read(rb'[{"image_id": "C:\Users\a.jpg", "caption": "a"}]')

@@ -34,6 +34,15 @@ ENGLISH = [
     ("wow!! :)", "wow !! :-rrb-", "wow!! :)"),
     ("<start> a dog <end>", "<start> a dog <end>", None),
     ("see www.example.com/dogs", "see www.example.com/dogs", None),
+    ("a 2-1/2 inch No.5 pin", "a 2-1/2 inch no. 5 pin", "a 2-1/2 inch no.5 pin"),
+    ("call (800)555-1234", "call -lrb-800-rrb-555-1234", None),
+    (
+        "a Ph.D. in anti- and pro- ads",
+        "a ph.d. in anti- and pro- ads",
+        "a ph.d. in anti- and pro- ads",
+    ),
+    ("a caf&eacute; &mdash; &#39;", "a caf&eacute; &#39;", "a caf&eacute; &#39;"),
+    ("cats ^_^ at five o`clock", "cats ^_^ at five o`clock", None),
     ("...", "", ""),
 ]
 OTHER_SCRIPTS = [

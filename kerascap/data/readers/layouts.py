@@ -1,29 +1,21 @@
-"""Telling which files hold the captions, and which reader reads them."""
+"""Telling which files hold the captions."""
 
 import re
-import shlex
 from fnmatch import fnmatch
 from pathlib import Path
 
 from kerascap._support.paths import user_path
 from kerascap.data.folders import ImageFinder, image_stem, is_image_name, walk, without_query
-from kerascap.data.readers.columns import SAMPLE_ROWS, names_an_image
-from kerascap.data.readers.flickr import is_token_file, listed_split, read_tokens
-from kerascap.data.readers.json_files import read_json
-from kerascap.data.readers.lines import first_lines, read_lines, spaced_names
-from kerascap.data.readers.rows import NotCaptions, Reading, Undecided, clean_name, read_text
+from kerascap.data.readers.columns import SAMPLE_ROWS
+from kerascap.data.readers.files import SUFFIXES, OnlyNames, read_file
+from kerascap.data.readers.flickr import listed_split
+from kerascap.data.readers.rows import NotCaptions, Reading, Undecided, clean_name
 from kerascap.data.readers.shards import SHARD_SUFFIXES, read_shard
 from kerascap.data.readers.sidecars import SIDECAR_SUFFIXES, images_of, read_sidecars
-from kerascap.data.readers.table import read_table
 from kerascap.data.source import DataSource
 from kerascap.data.splits import split_named, split_word
 from kerascap.errors import InputError
 
-_JSON = (".json", ".jsonl", ".ndjson")
-_TABLES = (".csv", ".tsv", ".tab", ".token")
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
-_LARGE_BYTES = 20_000_000
-_ARCHIVES = (".zip", ".gz", ".tgz", ".7z", ".rar")
 # These ship beside the captions of public sets. Some would read as captions, some take minutes.
 _NEVER = re.compile(
     r"(readme|licen[cs]e)\.|~\$|.*\.lemma\.|(instances|person_keypoints|panoptic|stuff)_.*json$"
@@ -41,7 +33,7 @@ def read_captions(path: Path, source: DataSource) -> Reading:
     top = path if path.is_dir() else path.parent
     finder = ImageFinder([user_path(source.images) if source.images else top])
     if not path.is_dir():
-        return _placed({path: _read_file(path, source, finder)}, top)
+        return _placed({path: read_file(path, source, finder)}, top)
     files = _caption_files(path, source)
     shards = [file for file in files if file.suffix.lower() in SHARD_SUFFIXES]
     files = [file for file in files if file.suffix.lower() not in SHARD_SUFFIXES]
@@ -55,7 +47,7 @@ def read_captions(path: Path, source: DataSource) -> Reading:
         file
         for file in files
         if file.suffix.lower() in SIDECAR_SUFFIXES
-        and not isinstance(reasons.get(file), _OnlyNames)
+        and not isinstance(reasons.get(file), OnlyNames)
         and file not in readings
     ]
     if homes := {file.parent for file in named.intersection(sidecars)}:
@@ -86,17 +78,6 @@ def read_captions(path: Path, source: DataSource) -> Reading:
         name = unread[0].relative_to(path).as_posix()
         reading.notes.append(f"{path}: {name} was not read; --captions chooses the files.")
     return reading
-
-
-class _OnlyNames(Undecided):
-    """A list of images, whose captions may be on the same lines of another file, as in Multi30k."""
-
-    def __init__(self, file: Path) -> None:
-        super().__init__(
-            f"{file} lists images but no captions. If those are on the same lines of another "
-            f"file, join the two with a tab: paste {shlex.quote(str(file))} CAPTIONS > "
-            f"{shlex.quote(file.stem + '.tsv')}"
-        )
 
 
 def _sound(outcome: Reading | InputError) -> Reading:
@@ -146,56 +127,17 @@ def _read_shards(folder: Path, shards: list[Path], source: DataSource) -> Readin
     return _placed(readings, folder)
 
 
-def _read_file(file: Path, source: DataSource, finder: ImageFinder) -> Reading:
-    suffix = file.suffix.lower()
-    if suffix in SHARD_SUFFIXES:
-        return read_shard(file, source)
-    if suffix in _WORKBOOKS:
-        raise NotCaptions(f"{file}: save this table as CSV (in Excel, 'CSV UTF-8'), and give that.")
-    if suffix in _ARCHIVES:
-        raise NotCaptions(f"{file} is an archive: unpack it, and give the folder.")
-    if is_image_name(file.name):
-        raise NotCaptions(f"{file} is an image. DATA is a caption file, or a folder with captions.")
-    large = file.stat().st_size > _LARGE_BYTES
-    text = read_text(file, source.encoding, _LARGE_BYTES // 100 if large else -1)
-    if not text.strip():
-        raise NotCaptions(f"{file} is empty.")
-    is_json = suffix in _JSON or re.match(r'\s*\[?\s*\{\s*"', text)
-    if large:
-        if not is_json:  # word vectors, say, are turned down on their first page
-            _read_plain(file, text, source, finder)
-        text = read_text(file, source.encoding)
-    return read_json(file, text, source) if is_json else _read_plain(file, text, source, finder)
-
-
-def _read_plain(file: Path, text: str, source: DataSource, finder: ImageFinder) -> Reading:
-    if is_token_file(text):
-        return read_tokens(file, text)
-    lines = first_lines(text)
-    if spaced_names(lines) and (reading := read_lines(file, text, source, finder)):
-        return reading
-    try:
-        return read_table(file, text, source)
-    except NotCaptions:
-        if all(map(names_an_image, lines)):
-            raise _OnlyNames(file) from None
-        if reading := read_lines(file, text, source, finder):
-            return reading
-        raise
-
-
 def _caption_files(folder: Path, source: DataSource) -> list[Path]:
     """The files that might hold captions, or those that --captions names."""
     pattern = source.captions
     if pattern and (folder / pattern).is_file():
         return [folder / pattern]
-    suffixes = _JSON + _TABLES + SIDECAR_SUFFIXES + _WORKBOOKS + SHARD_SUFFIXES
     files, runs = [], set()
     for at, names in walk(folder, ImageFinder.DEPTH):
         if at.parent in runs or (at != folder and {"run.json", "history.jsonl"} & set(names)):
             runs.add(at)  # a training run was written into the data's folder
             continue
-        names = [name for name in names if name.lower().endswith(suffixes)]
+        names = [name for name in names if name.lower().endswith(SUFFIXES)]
         files += [at / name for name in names if not _NEVER.match(name)]
     if not pattern:
         return files
@@ -225,8 +167,8 @@ def _read_each(
     for file in files:
         try:
             if listed_split(file, source.encoding):
-                raise _OnlyNames(file)
-            readings[file] = _read_file(file, source, finder)
+                raise OnlyNames(file)
+            readings[file] = read_file(file, source, finder)
         except NotCaptions as error:
             reasons[file] = error
         except InputError as error:

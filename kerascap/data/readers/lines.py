@@ -1,7 +1,7 @@
 """Lines with no header that begin with an image's name, often without its extension."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,8 +18,7 @@ _SERIAL = re.compile(r"(?=\S*\d)\w(?:[\w./\\#-]*\w)?")
 def spaced_names(lines: list[str]) -> bool:
     """Whether most lines are a file name, spaces and a caption, whose commas then are prose."""
     matches = (NAME_THEN_CAPTION.fullmatch(line.strip()) for line in lines)
-    fits = sum(bool(match and is_text(match[2]) and "\t" not in match[0]) for match in matches)
-    return 2 * fits > len(lines)
+    return _mostly(match and is_text(match[2]) and "\t" not in match[0] for match in matches)
 
 
 def read_lines(file: Path, text: str, source: DataSource, finder: ImageFinder) -> Reading | None:
@@ -30,20 +29,22 @@ def read_lines(file: Path, text: str, source: DataSource, finder: ImageFinder) -
         sure = names_an_image(word) or _SERIAL.fullmatch(word) or source.image_column == "1"
         return bool(word and (sure or image_stem(clean_name(word)) in finder.by_stem))
 
-    def mostly(test: Callable[[str], object]) -> bool:
-        return 2 * sum(bool(test(line)) for line in sample) > len(sample)
-
     def is_row(line: str) -> bool:
         name, caption = _parted(line)
         return is_text(caption) and is_name(name)
 
     sample = first_lines(text)
-    if mostly(is_row):
+    if _mostly(map(is_row, sample)):
         return _read_spaced(file, text, is_name)
     for mark in DELIMITERS:
-        if mostly(lambda line, mark=mark: mark in line and is_name(line.partition(mark)[0])):  # type: ignore[misc]
+        if _mostly(mark in line and is_name(line.partition(mark)[0]) for line in sample):
             return replace(read_headless(file, text, source, mark, is_name), fallback=True)
     return None
+
+
+def _mostly(outcomes: Iterable[object]) -> bool:
+    passed = list(map(bool, outcomes))
+    return 2 * sum(passed) > len(passed)
 
 
 def first_lines(text: str) -> list[str]:

@@ -1,5 +1,7 @@
 import pytest
 
+from kerascap.errors import InputError
+
 TOKENS = 'a.jpg#0\tShirt #4 , " big "\na.jpg#1\tA\nb.jpg#0\t"Stop" , it says\nc.jpg#0\tA cat .\n'
 
 
@@ -57,8 +59,16 @@ def test_lists_of_bare_ids_split_any_table(photos, write, splits):
 
 
 def test_real_flickr8k(real_data, load):
-    data = load(real_data / "flickr8k")
+    data = load(real_data / "flickr8k", strict=True)
     assert data.sizes() == {"train": 6000, "val": 1000, "test": 1000}
     assert {len(example.captions) for example in data.examples} == {5}
     assert sum(problem.skipped for problem in data.problems) == 460
     assert any("2258277193_586949ec62.jpg.1" in problem.message for problem in data.problems)
+
+
+def test_strict_passes_what_the_split_lists_leave_out(flickr8k, write, load):
+    write("Flickr8k_text/Flickr8k.token.txt", TOKENS + "a.jpg.1#0\tNo image\n")
+    assert [problem.skipped for problem in load(strict=True).problems] == [1]
+    write("Flickr8k_text/Flickr_8k.trainImages.txt", "a.jpg\na.jpg.1\n")
+    with pytest.raises(InputError, match="--strict"):
+        load(strict=True)

@@ -112,3 +112,44 @@ def test_real_coco(real_data, load):
     data = load(real_data / "coco-sample")
     assert (data.sizes(), data.problems) == ({"train": 50, "val": 50, "test": 0}, ())
     assert all(example.id == int(example.path.stem) for example in data.examples)
+
+
+def test_splits_as_keys(photos, write, load):
+    photos("a.jpg", "b.jpg", "c.jpg", "d.jpg")
+    a, b, c, d = ({"image": f"{name}.jpg", "report": "All is well"} for name in "abcd")
+    file = write("reports.json", {"test": [a], "train_set": [b, c], "dev": [d], "spare": [a]})
+    data = load()
+    assert [example.split for example in data.examples] == ["test", "train", "train", "val"]
+    assert "and not from 'spare'" in " ".join(data.notes)
+    write(file, {"train": {"a.jpg": "A dog"}, "val": coco([(1, "b.jpg")], [(1, "A cat")])})
+    assert [(e.name, e.split) for e in load().examples] == [("a.jpg", "train"), ("b.jpg", "val")]
+
+
+@pytest.mark.parametrize("flag", ["is_precanned", "is_rejected"])
+def test_flagged_captions_are_dropped_with_a_note(photos, write, load, flag):
+    photos("a.jpg", "b.jpg")
+    document = coco([(1, "a.jpg"), (2, "b.jpg")], [(1, "A dog"), (1, "Spam"), (2, "Spam")])
+    for entry in document["annotations"]:
+        entry[flag] = entry["caption"] == "Spam"
+    write("coco.json", document)
+    write("flat.csv", f"image,caption,{flag}\na.jpg,A dog,FALSE\na.jpg,Spam,TRUE\nb.jpg,Spam,1\n")
+    for data in (load("coco.json", strict=True), load("flat.csv", strict=True)):
+        assert [example.captions for example in data.examples] == [("A dog",)]
+        assert [example.name for example in data.flagged] == ["b.jpg"]
+        assert f"marked {flag}: 2" in data.notes[0]
+
+
+def test_coco_images_without_names_are_found_by_their_number(tmp_path, photos, write, load):
+    photos("val2014/COCO_val2014_000000000007.jpg")
+    write("gt.json", coco([], [(7, "A dog")]) | {"images": [{"id": 7}]})
+    (example,) = load().examples
+    assert (example.id, example.path.name) == (7, "COCO_val2014_000000000007.jpg")
+
+
+@pytest.mark.parametrize("name", ["list.json", "lines.jsonl"])
+@pytest.mark.parametrize("path", [r"C:\Users\me\a.jpg", r"C:\users\a.jpg", r"photos\new.jpg"])
+def test_a_windows_path_pasted_into_json_is_named_as_the_cause(photos, write, load, name, path):
+    photos("photos/new.jpg", "a.jpg")
+    write(name, '{"image": "' + path + '", "caption": "A dog"}')
+    with pytest.raises(InputError, match="(?s)line 1: .*Windows path"):
+        load()

@@ -1,6 +1,6 @@
 import pytest
 
-from kerascap.data.readers import layouts
+from kerascap.data.readers import files
 from kerascap.errors import InputError
 
 
@@ -70,7 +70,7 @@ def test_two_years_of_coco_are_not_mixed(write, load):
 
 
 def test_other_files_in_the_folder_are_passed_over(photos, write, captions, monkeypatch):
-    monkeypatch.setattr(layouts, "_LARGE_BYTES", 5000)
+    monkeypatch.setattr(files, "_LARGE_BYTES", 5000)
     photos("a.jpg")
     write("captions.csv", table(*["a.jpg"] * 500))
     write("captions.xlsx", b"PK\3\4")

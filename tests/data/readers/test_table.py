@@ -146,3 +146,33 @@ def test_real_kaggle_captions_are_those_of_the_token_file(real_data, load):
     assert {(e.name, e.captions) for e in kaggle.examples} < {
         (e.name, e.captions) for e in tokens.examples
     }
+
+
+@pytest.mark.parametrize("header", ["caption #,caption", "Caption#,Text", "caption,description"])
+def test_a_column_of_caption_numbers_is_not_read(write, captions, header):
+    write("captions.csv", f"image,{header}\na.jpg,1,A dog\na.jpg,2,A pup\n")
+    assert (
+        captions() == captions(caption_column=header.split(",")[1]) == {"a.jpg": ["A dog", "A pup"]}
+    )
+
+
+@pytest.mark.parametrize("labels", [["Left", "Right"], ["Left side"] * 3])
+def test_labels_are_not_taken_for_captions_in_silence(write, load, labels):
+    write("views.csv", "uid,file,view\n" + "".join(f"1,a.jpg,{label}\n" for label in labels))
+    assert "from 'view', which looks like labels ('Left" in load().notes[0]
+    assert "--caption-column" in load().notes[0]
+    assert "labels" not in load(caption_column="view").notes[0]
+
+
+@pytest.mark.parametrize(
+    ("table", "lines"),
+    [
+        ("image,caption,by\na.jpg,A dog, wet and cold\nb.jpg,A cat,Ann Lee\n", [2]),
+        ("image;caption 1;caption 2\na.jpg;A dog;A pup\nb.jpg;A cat; it sleeps\n", [3]),
+        ("image, caption, by\na.jpg, A dog, Ann Lee\n", []),
+        ('image,caption,by\na.jpg,"A dog, wet", Ann Lee\n', []),
+    ],
+)
+def test_a_caption_that_may_have_spilt_is_reported(write, load, table, lines):
+    write("captions.csv", table)
+    assert [p.line for p in load().problems if "spilt" in p.message and not p.skipped] == lines

@@ -1,0 +1,139 @@
+import io
+import tarfile
+
+import pyarrow
+import pyarrow.parquet
+import pytest
+import webdataset
+from PIL import Image
+
+from kerascap.data import DataSource, checked_data, load_image
+from kerascap.data.readers import shards
+from kerascap.errors import InputError
+
+
+def png(level):
+    stream = io.BytesIO()
+    Image.new("L", (4, 4), level).save(stream, "PNG")
+    return stream.getvalue()
+
+
+def image(level, path=None):
+    return {"bytes": png(level), "path": path}
+
+
+def seen(data):
+    """Each example's gray level, captions and split."""
+    return [(load_image(e.path)[0, 0, 0], *e.captions, e.split) for e in data.examples]
+
+
+@pytest.fixture
+def parquet(write):
+    def parquet(name, *rows):
+        pyarrow.parquet.write_table(pyarrow.Table.from_pylist(list(rows)), write(name, b""))
+
+    return parquet
+
+
+@pytest.fixture
+def tar(write):
+    def tar(name, *samples):
+        with write(name, b"").open("wb") as file, webdataset.TarWriter(file) as writer:
+            for sample in samples:
+                writer.write(sample)
+
+    return tar
+
+
+def test_a_hub_set_with_its_splits_in_the_shards_names(tmp_path, parquet):
+    parquet("data/train-00000-of-00002.parquet", {"image": image(1), "text": "A dog"})
+    parquet(
+        "data/train-00001-of-00002.parquet",
+        {"image": image(1), "text": "A pup"},
+        {"image": image(2, "photo.png"), "text": "A cat"},
+    )
+    parquet(
+        "data/validation-00000-of-00001.parquet", {"image": image(3, "photo.png"), "text": "Ox"}
+    )
+    data = checked_data(DataSource(str(tmp_path), strict=True))
+    assert seen(data) == [(1, "A dog", "A pup", "train"), (2, "A cat", "train"), (3, "Ox", "val")]
+    assert len({example.name for example in data.examples}) == 3
+
+
+def test_other_columns_give_the_name_the_split_and_several_captions(parquet, load):
+    row = {"jpg": png(7), "filename": "7.png", "split": "test", "vector": [0.5, 0.5]}
+    parquet("set.parquet", row | {"caption": ["A dog", "A pup"]})
+    assert seen(load("set.parquet")) == [(7, "A dog", "A pup", "test")]
+    assert load().examples[0].name == "7.png"
+
+
+def test_parquet_may_only_name_its_images(photos, parquet, captions):
+    photos("images/a.jpg")
+    parquet("metadata.parquet", {"file_name": "a.jpg", "text": "A dog"})
+    assert captions() == {"a.jpg": ["A dog"]}
+    parquet("metadata.parquet", {"image": {"bytes": None, "path": "a.jpg"}, "text": "A wet dog"})
+    assert captions() == {"a.jpg": ["A wet dog"]}
+
+
+def test_two_image_columns_and_two_sets_are_named_with_their_flags(parquet, load):
+    parquet("en/test-0.parquet", {"image": image(1), "mask": image(2), "text": "A dog"})
+    with pytest.raises(InputError, match="'image', 'mask'.*--image-column"):
+        load()
+    assert seen(load(image_column="mask")) == [(2, "A dog", "test")]
+    parquet("de/test-0.parquet", {"image": image(1), "text": "Ein Hund"})
+    with pytest.raises(InputError, match=r"'de/\*\.parquet', 'en/\*\.parquet'.*--captions"):
+        load()
+    assert seen(load(captions="de/*.parquet")) == [(1, "Ein Hund", "test")]
+
+
+def test_img2dataset_shards_with_their_logs(write, tar, parquet, load):
+    for n, text in enumerate(["A dog", "Un café"]):
+        log = {"caption": text, "url": f"https://x.invalid/{n}.jpg", "key": f"0{n}"}
+        tar(f"val/0{n}.tar", {"__key__": f"0{n}", "jpg": png(n), "txt": text, "json": log})
+        parquet(f"val/0{n}.parquet", log)
+        write(f"val/0{n}_stats.json", {"count": 1, "status_dict": {"success": 1}})
+    data = load(strict=True)
+    assert seen(data) == [(0, "A dog", "val"), (1, "Un café", "val")]
+    assert [example.name for example in data.examples] == ["00.jpg", "01.jpg"]
+
+
+def test_a_bad_sample_costs_only_itself(tmp_path, tar):
+    tar(
+        "test.tar",
+        {"__key__": "../../a", "png": png(1), "txt": "A dog\nA pup\n"},
+        {"__key__": "b", "txt": "No image"},
+        {"__key__": "c", "png": png(3), "txt": b"caf\xe9"},
+        {"__key__": "d", "png": b"cut", "txt": "Damaged"},
+    )
+    data = checked_data(DataSource(str(tmp_path)))
+    assert seen(data) == [(1, "A dog", "A pup", "test")]
+    assert [problem.line for problem in data.problems] == [2, 3, 4]
+    assert data.examples[0].path.parent.parent.name.startswith("shards")
+
+
+def test_a_shard_is_unpacked_once(tar, load, monkeypatch):
+    tar("0.tar", {"__key__": "a", "png": png(1), "txt": "A dog"})
+    first = load()
+    monkeypatch.setattr(shards, "_tar_samples", None)
+    assert load() == first
+
+
+def test_shards_beside_a_table_are_not_opened(photos, write, load):
+    photos("a.jpg")
+    write("captions.csv", "image,caption\na.jpg,A dog\n")
+    write("images.tar", b"never read")
+    assert "images.tar was not read" in load().notes[0]
+
+
+def test_what_is_no_shard(tmp_path, photos, write, tar, load):
+    photos("a.jpg")
+    with tarfile.open(tmp_path / "photos.tar", "w") as archive:
+        archive.add(tmp_path / "a.jpg", "a.jpg")
+    with pytest.raises(InputError, match="unpack it"):
+        load("photos.tar")
+    tar("cut.tar", {"__key__": "a", "png": bytes(9000), "txt": "A dog"})
+    write("cut.tar", (tmp_path / "cut.tar").read_bytes()[:5000])
+    write("pointer.parquet", "version 1")
+    for name in ("cut.tar", "pointer.parquet"):
+        with pytest.raises(InputError, match=f"{name}: damaged"):
+            load(name)
