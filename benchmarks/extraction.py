@@ -15,6 +15,7 @@ from PIL import Image
 from kerascap.data.digests import file_digest
 from kerascap.data.images import load_image
 from kerascap.encoders import load_encoder
+from kerascap.encoders.litert import fastest
 from kerascap.features.cache import Cache
 from kerascap.features.extraction import fill
 
@@ -23,10 +24,10 @@ ROUNDS = 2
 
 
 def run(encoder: str = "dinov2-small", images: Path | None = None) -> dict[str, float]:
-    """Images a second both ways, each the best of its rounds, and their ratio.
+    """Images a second, each rate the best of its rounds, and extraction's ratio to that in memory.
 
-    Extraction is timed from hashing the files to the last write to an empty cache. Building the
-    encoder, which is done once however many images there are, is in neither rate.
+    Those two use LiteRT where a large job would. Extraction is timed from hashing the files to the
+    last write to an empty cache. Building and converting the encoder are in no rate.
     """
     model = load_encoder(encoder)
     with tempfile.TemporaryDirectory() as scratch:
@@ -37,16 +38,24 @@ def run(encoder: str = "dinov2-small", images: Path | None = None) -> dict[str, 
         paths = list({file_digest(path): path for path in paths}.values())
         pixels = np.stack([load_image(path, model.size) for path in paths])
         model.encode(pixels[:4])
-        in_memory = extraction = 0.0
-        for n in range(ROUNDS):  # in turns, so that a busy moment slows both alike
+        started = time.perf_counter()
+        fast = fastest(model, folder / "encoder.tflite", pixels[:2])
+        conversion = time.perf_counter() - started
+        keras = in_memory = extraction = 0.0
+        for n in range(ROUNDS):  # in turns, so that a busy moment slows all alike
             started = time.perf_counter()
             model.encode(pixels)
+            keras = max(keras, len(paths) / (time.perf_counter() - started))
+            started = time.perf_counter()
+            fast.encode(pixels)
             between = time.perf_counter()
             cache = Cache(folder / f"cache-{n}", model.output_shape[1:])
-            fill(cache, model, {file_digest(path): path for path in paths})
+            fill(cache, fast, {file_digest(path): path for path in paths})
             in_memory = max(in_memory, len(paths) / (between - started))
             extraction = max(extraction, len(paths) / (time.perf_counter() - between))
     return {
+        "keras_per_second": keras,
+        "conversion_seconds": conversion,
         "in_memory_per_second": in_memory,
         "extraction_per_second": extraction,
         "ratio": extraction / in_memory,

@@ -4,6 +4,10 @@ They are written in dense layers and matrix products of at most four axes, which
 builtins and can quantise. What depends on the weights alone is worked out once, here.
 """
 
+# keras-hub converts no SigLIP from transformers. Its DINOv2 agrees with this one, but took twice as
+# long to build (2.8 s of processor time against 1.3 s, after its import), which every command with
+# the default encoder would pay, and an eighth longer an image in LiteRT.
+
 import math
 from itertools import count, takewhile
 from pathlib import Path
