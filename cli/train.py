@@ -63,7 +63,7 @@ _RL_EPOCHS = declared_in("kerascap.training.rollouts:PolicyTrainer", "defaults")
     "The network that writes captions.",
     default=f"{DEFAULT_DECODER}; {POOLED_DECODER} for demo, or with no grid",
 )
-@setting("tokenizer", "Whole words, or pieces of words.", default="word")
+@setting("tokenizer", "Whole words, or pieces of words.", default="word, or the decoder's own")
 @setting("min_count", "Learn words seen this often.", int, "by the data's size")
 @setting("epochs", "Cross-entropy epochs; a small set gets more.", int, by_decoder("epochs"))
 @setting(
@@ -84,6 +84,7 @@ _RL_EPOCHS = declared_in("kerascap.training.rollouts:PolicyTrainer", "defaults")
     f"One of {', '.join(REWARDS)} or module:name; or a sum: cider=1,embedding=0.5.",
     "SPEC",
 )
+@setting("objects", "What is in each image, as in COCO's instances file: for chair.", "FILE")
 @setting("baseline", f"{_BASELINES}.", "NAME", "the first")
 @setting("samples", "Captions sampled for each image.", int)
 @setting("xe_weight", "Weight of a cross-entropy term beside the reward.", float)

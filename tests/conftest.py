@@ -69,3 +69,11 @@ def cli():
     from kerascap_cli.main import main
 
     return lambda *words: CliRunner().invoke(main, [str(w) for w in words], catch_exceptions=False)
+
+
+@pytest.fixture(scope="session")
+def smolvlm_folder(tmp_path_factory):
+    """A tiny SmolVLM. Do not change it."""
+    from tests.small_smolvlm import write_smolvlm
+
+    return write_smolvlm(tmp_path_factory.mktemp("smolvlm"))

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from kerascap.decoders import DECODERS
 from kerascap.features.batches import Batch
+from kerascap.layers.pretrained import PretrainedDecoder
 from kerascap.text import END
 
 WIDTH = 5
@@ -17,6 +18,8 @@ SIZES = {
     "attention": {"units": 6, "image_units": 7, "heads": 2},
     "transformer": {"units": 6, "image_units": 7, "hidden_units": 8, "heads": 2, "window": 3},
 }
+# The others need a base model, and have tests of their own.
+FROM_SCRATCH = [name for name, kind in DECODERS.items() if not issubclass(kind, PretrainedDecoder)]
 
 
 def small_decoder(name="policy", vocabulary_size=9, spread=0.5, seed=0, **options):

@@ -23,7 +23,7 @@ USUAL = Vocabulary([*SPECIALS, "a", "red", "blue", "dog", "cat"])
 ORDER = [4, 5, 3, 6, 2, 7, 1, 8, 0]  # the usual id of each moved token
 MOVED = Vocabulary([USUAL.tokens[n] for n in ORDER])
 CAPTIONS = [["a red dog", "a red dog runs", "dog"], ["a blue cat"], ["red cat", "a cat"]]
-SAMPLES = [["a red dog", "a a"], ["a blue", "cat"], ["a red cat", "red cat"]]
+SAMPLES = [["a red dog", "a a"], ["a blue", "dog"], ["a red cat", "red cat"]]
 FEATURES = np.random.default_rng(0).normal(size=(3, 768)).astype("float32")
 
 

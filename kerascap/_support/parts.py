@@ -14,6 +14,7 @@ DECODERS: Registry[Any] = Registry(
         "policy": "kerascap.decoders.policy:PolicyDecoder",
         "attention": "kerascap.decoders.attention:AttentionDecoder",
         "transformer": "kerascap.decoders.transformer:TransformerDecoder",
+        "smolvlm": "kerascap.decoders.smolvlm:SmolVLMDecoder",
     },
 )
 METHODS: Registry[Any] = Registry(
@@ -34,6 +35,7 @@ REWARDS: Registry[Any] = Registry(
         "loss": "kerascap.rewards.loss:LossReward",
         "euclidean": "kerascap.rewards.euclidean:EuclideanReward",
         "embedding": "kerascap.rewards.embedding:EmbeddingReward",
+        "chair": "kerascap.rewards.chair:ChairReward",
     },
 )
 

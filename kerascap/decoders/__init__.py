@@ -4,6 +4,7 @@ from kerascap._support.parts import DECODERS
 from kerascap.decoders.attention import AttentionDecoder
 from kerascap.decoders.merge import MergeDecoder
 from kerascap.decoders.policy import PolicyDecoder
+from kerascap.decoders.smolvlm import SmolVLMDecoder
 from kerascap.decoders.transformer import TransformerDecoder
 from kerascap.layers.decoder import Decoder
 from kerascap.layers.tokens import caption_mask
@@ -16,6 +17,7 @@ __all__ = [
     "Decoder",
     "MergeDecoder",
     "PolicyDecoder",
+    "SmolVLMDecoder",
     "TransformerDecoder",
     "caption_mask",
 ]

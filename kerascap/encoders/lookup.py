@@ -54,7 +54,7 @@ def check_encoder(name: str) -> None:
         )
 
 
-def find_preset(name: Any, weights: Path | None = None) -> Preset:
+def find_preset(name: Any, weights: str | Path | None = None) -> Preset:
     """The encoder's sizes and network. The folder `weights` stands in for a repository or folder.
 
     TensorFlow is needed only for a user's own code, and the first time that a backbone is seen.
@@ -74,14 +74,14 @@ def find_preset(name: Any, weights: Path | None = None) -> Preset:
     return part
 
 
-def weights_file(name: str, weights: Path | None = None) -> Path | None:
+def weights_file(name: str, weights: str | Path | None = None) -> Path | None:
     """What the encoder's network is given: its weights in `weights`, or else the published ones."""
     weights = Path(weights) if weights else None
     checkpoint = find_preset(name, weights).checkpoint
     return checkpoint.locate(name, weights) if checkpoint else weights
 
 
-def smolvlm_folder(name: str = "smolvlm", weights: Path | None = None) -> Path:
+def smolvlm_folder(name: str = "smolvlm", weights: str | Path | None = None) -> Path:
     """The folder with a SmolVLM's config.json, tokenizer.json and weights, for its decoder.
 
     The arguments are its encoder's. It is downloaded if need be.

@@ -1,5 +1,6 @@
 """Keras layers made from the tensors of a PyTorch checkpoint."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,11 @@ class Tensors:
         if name not in self.names:
             raise ValueError(f"it has no tensor {name}")
         return self._files[name].get_tensor(name).astype(np.float32)
+
+    def count(self, part: str) -> int:
+        """The number of weights in the tensors whose names hold `part`."""
+        slices = (file.get_slice(name) for name, file in self._files.items() if part in name)
+        return sum(math.prod(tensor.get_shape()) for tensor in slices)
 
     def affine(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         return self[f"{name}.weight"], self[f"{name}.bias"]

@@ -65,8 +65,8 @@ class KerasOutputs:
         expected, found = self.logits[inside][:, words], logits[inside][:, words]
         gap = np.sqrt(np.mean((found - expected) ** 2)) / max(expected.std(), 1e-6)
         measured = (
-            f"on {self.source}, the logits of the {_NAMES.get(form, form)} export differ from the Keras model's by "
-            f"{gap:.2%} of their spread ({TOLERANCES[form]:.1%} allowed)"
+            f"on {self.source}, the logits of the {_NAMES.get(form, form)} export differ from the "
+            f"Keras model's by {gap:.2%} of their spread ({TOLERANCES[form]:.1%} allowed)"
         )
         if not gap <= TOLERANCES[form]:
             raise disagreement(measured)

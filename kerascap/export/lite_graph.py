@@ -42,11 +42,11 @@ class Packing:
 def lite_archive(model: Captioner, max_length: int) -> keras.export.ExportArchive:
     decoder, size, special = model.decoder, model.encoder.size, model.vocabulary.special
     example = decoder.encode(tf.zeros([1, *decoder.feature_shape]))
-    contexts, memories = Packing(example), Packing(decoder.initial_memory(example))
+    contexts, memories = Packing(example), Packing(decoder.static_memory(example, max_length))
 
     def encode(image: tf.Tensor) -> Tensors:
         context = decoder.encode(model.encoder(image))
-        memory = decoder.initial_memory(context)
+        memory = decoder.static_memory(context, max_length)
         return {"context": contexts.pack(context), "state": memories.pack(memory)}
 
     def step(context: tf.Tensor, state: tf.Tensor, token: tf.Tensor) -> Tensors:

@@ -18,7 +18,7 @@ _TYPES = {schema.TensorType.FLOAT32: np.float32, schema.TensorType.INT8: np.int8
 def check_weights(quantized: bytes, plain: bytes) -> None:
     """An InputError unless each tensor is, to a rounding step, one of `plain`'s of its shape.
 
-    The converter's names and order differ from one conversion to the next, so they cannot pair them.
+    The converter's names and order differ between conversions, so they cannot pair them.
     """
     originals = defaultdict(list)
     for _, values, _ in _constants(plain):

@@ -1,5 +1,7 @@
 """The signatures of a SavedModel: encoded images in, text out."""
 
+from typing import Any
+
 import keras
 import tensorflow as tf
 
@@ -7,7 +9,8 @@ from kerascap.export.image_ops.decode import decode_images
 from kerascap.formats.search import Search
 from kerascap.inference.captioner import Captioner
 from kerascap.layers.network import Tensors
-from kerascap.layers.tokens import with_start
+from kerascap.layers.tokens import caption_texts, with_start
+from kerascap.search.step import any_rows
 
 
 def serving_archive(model: Captioner, search: Search, webp: bool) -> keras.export.ExportArchive:
@@ -24,11 +27,13 @@ def serving_archive(model: Captioner, search: Search, webp: bool) -> keras.expor
     def serve(image_bytes: tf.Tensor) -> Tensors:
         features, errors = read(image_bytes)
         tokens, scores = model.run_search(features, search)
-        pieces = tf.gather(tf.constant(model.vocabulary.pieces), tokens)
-        captions = tf.strings.strip(tf.strings.reduce_join(pieces, axis=1))
+        pieces = tf.constant(model.vocabulary.piece_bytes)
+        captions = caption_texts(tokens, pieces)
+        if model.vocabulary.byte_level:  # a caption may be cut within a character
+            captions = tf.strings.unicode_transcode(captions, "UTF-8", "UTF-8", errors="ignore")
         usable = tf.equal(errors, "")
         return {
-            "caption": tf.where(usable, captions, ""),
+            "caption": tf.where(usable, tf.strings.strip(captions), ""),
             "score": tf.where(usable, scores, 0.0),
             "error": errors,
         }
@@ -36,9 +41,19 @@ def serving_archive(model: Captioner, search: Search, webp: bool) -> keras.expor
     def logits(image_bytes: tf.Tensor, tokens: tf.Tensor) -> Tensors:
         step, state = decoder.start(read(image_bytes)[0])
         inputs = tf.transpose(with_start(tokens[:, None], decoder.special)[:, 0, :-1])
-        blank = tf.zeros([tf.shape(tokens)[0], decoder.vocabulary_size])
-        found, _ = tf.scan(lambda last, words: step(last[1], words), inputs, (blank, state))
-        return {"logits": tf.transpose(found, [1, 0, 2])}
+
+        def extend(time: tf.Tensor, state: Tensors, found: tf.Tensor) -> tuple[Any, ...]:
+            logits, state = step(state, inputs[time])
+            return time + 1, state, tf.concat([found, logits[:, None]], axis=1)
+
+        size = decoder.vocabulary_size
+        *_, found = tf.while_loop(
+            lambda time, *_: time < tf.shape(inputs)[0],
+            extend,
+            (tf.constant(0), state, tf.zeros([tf.shape(tokens)[0], 0, size])),
+            (tf.TensorShape([]), any_rows(state), tf.TensorShape([None, None, size])),
+        )
+        return {"logits": found}
 
     # The archive finds the variables that the endpoints use; `track` would store each twice.
     archive = keras.export.ExportArchive()

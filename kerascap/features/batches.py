@@ -11,6 +11,7 @@ import tensorflow as tf
 from kerascap.layers.tokens import caption_mask
 from kerascap.text import Vocabulary
 from kerascap.text.special import DEFAULT_IDS, SpecialIds
+from kerascap.text.tokenizer import piece
 
 
 class _Pair(NamedTuple):
@@ -107,6 +108,11 @@ class TrainingSet:
     def decode(self, tokens: Iterable[int]) -> str:
         """The text of a sample or of a reference, its rare words too."""
         return self.vocabulary.decode(tokens, self._rare)
+
+    @property
+    def piece_bytes(self) -> list[bytes]:
+        """The vocabulary's, and then those of the rare words."""
+        return self.vocabulary.piece_bytes + [piece(word).encode() for word in self._rare]
 
     def references(self, images: np.ndarray) -> np.ndarray:
         """int32 [images, references, time], padded to the most and the longest among them."""

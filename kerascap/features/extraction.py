@@ -76,6 +76,14 @@ def extract_features(
         return Features(cache.table(), cache.positions(keys))
 
 
+def count_uncached(paths: Sequence[Path], encoder: str, weights: Path | None, grid: int) -> int:
+    """How many of these images `extract_features` would have to encode."""
+    folder = cache_folder() / "features" / _folder_name(encoder, weights, grid)
+    with _cache_errors(folder):
+        cache = Cache(folder, encoders.find_preset(encoder, weights).shape(grid))
+        return sum(key not in cache for key in set(_digests(paths)))
+
+
 def _folder_name(encoder: str, weights: Path | None, grid: int) -> str:
     """One name for each set of features, which every file system takes."""
     preset = encoders.find_preset(encoder, weights)

@@ -25,6 +25,7 @@ class Manifest:
     pieces: what each token prints as: a caption is their concatenation, stripped.
     crc32: of a .tflite file up to its appended members.
     special: is stored only where it differs from the default.
+    byte_level: each character of a piece is a byte of UTF-8. It is stored only if true.
     """
 
     encoder: str
@@ -35,11 +36,14 @@ class Manifest:
     pieces: list[str]
     crc32: int | None = None
     special: SpecialIds = DEFAULT_IDS
+    byte_level: bool = False
 
     def to_json(self) -> str:
         fields = asdict(self)
         if self.special == DEFAULT_IDS:
             del fields["special"]
+        if not self.byte_level:
+            del fields["byte_level"]
         return json.dumps(stamped(fields)) + "\n"
 
     @classmethod

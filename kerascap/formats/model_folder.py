@@ -1,7 +1,8 @@
 """The model folder: finding one, and reading its description. Nothing here imports TensorFlow.
 
 A folder holds model.json, vocab.txt and one safetensors file a network. None of them holds code,
-but model.json may name a user's decoder by its import path.
+but model.json may name a user's decoder by its import path. A pretrained decoder's folder has only
+its adapter: the vocabulary and the frozen weights come with its encoder.
 """
 
 import hashlib
@@ -18,6 +19,7 @@ from kerascap.errors import InputError
 from kerascap.formats.manifest import is_export
 from kerascap.formats.search import Search
 from kerascap.formats.versions import damaged, read_stamped, stamped
+from kerascap.text.vocabulary import PRETRAINED
 
 DESCRIPTION, VOCABULARY = "model.json", "vocab.txt"
 RUN_STATE = "run.json"
@@ -87,7 +89,8 @@ class Description:
                 encoder=EncoderSpec(**fields["encoder"]), search=Search(**fields["search"])
             )
             description = cls(**fields)
-            names = [VOCABULARY, *(f"{name}.safetensors" for name in description.networks)]
+            names = [VOCABULARY] if description.tokenizer != PRETRAINED else []
+            names += [f"{name}.safetensors" for name in description.networks]
             expected = {name: description.checksums[name] for name in names}
         except (KeyError, TypeError, ValueError) as error:
             raise damaged(folder / DESCRIPTION, f"{type(error).__name__}: {error}") from error

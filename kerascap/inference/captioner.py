@@ -18,7 +18,7 @@ from kerascap._support.storage import staged
 from kerascap.critics import ValueNetwork
 from kerascap.data import Example, load_image
 from kerascap.decoders import DECODERS, Decoder
-from kerascap.encoders import Encoder, load_encoder
+from kerascap.encoders import Encoder, encoder_revision, load_encoder
 from kerascap.errors import InputError
 from kerascap.features.examples import example_features
 from kerascap.features.table import with_pooled
@@ -37,11 +37,11 @@ from kerascap.formats.versions import damaged
 from kerascap.inference.base import BaseCaptioner, checked_search
 from kerascap.layers.decoder import find_decoder
 from kerascap.layers.network import ImageTextNetwork
+from kerascap.layers.pretrained import PretrainedDecoder
 from kerascap.layers.weights import load_weights, save_weights
 from kerascap.search import Lookahead, beam_search, greedy_search
 from kerascap.text import Vocabulary
 
-_BEAMS_AT_ONCE = 384
 _IMAGES_AT_ONCE = 8
 
 
@@ -88,12 +88,23 @@ class Captioner(BaseCaptioner):
             "decoder": stored_decoder(about, folder, decoder),
             "value": ValueNetwork,
         }
+        weights, configs = user_path(encoder_weights) if encoder_weights else None, about.networks
+        if issubclass(kinds["decoder"], PretrainedDecoder):
+            base = configs["decoder"].get("base", about.encoder.name)
+            vocabulary = kinds["decoder"].vocabulary_of(base, weights)
+            if not about.encoder.foreign:
+                about.encoder.check_revision(encoder_revision(base, weights))
+            configs["decoder"]["base_weights"] = weights and str(weights)
+        else:
+            vocabulary = Vocabulary.load(folder / VOCABULARY, about.tokenizer)
         try:
-            networks = {name: kinds[name].from_config(c) for name, c in about.networks.items()}
+            networks = {name: kinds[name].from_config(c) for name, c in configs.items()}
             for name, network in networks.items():
                 load_weights(network, folder / f"{name}.safetensors")
             network = networks["decoder"]
         except (KeyError, TypeError, ValueError) as error:
+            if isinstance(error, InputError) and issubclass(kinds["decoder"], PretrainedDecoder):
+                raise  # it is about the frozen model
             if about.decoder in DECODERS and decoder is None:
                 raise damaged(folder, f"its weights do not fit model.json: {error}") from error
             raise InputError(
@@ -102,12 +113,12 @@ class Captioner(BaseCaptioner):
             ) from error
         return cls(
             network,
-            Vocabulary.load(folder / VOCABULARY, about.tokenizer),
+            vocabulary,
             about.encoder,
             about.search,
             networks.get("value"),
             about.lookahead_weight,
-            user_path(encoder_weights) if encoder_weights else None,
+            weights,
         )
 
     def save(self, folder: str | Path) -> None:
@@ -130,7 +141,8 @@ class Captioner(BaseCaptioner):
                 pack_into_keras_file(Path(scratch), draft)
 
     def _write(self, folder: Path) -> None:
-        self.vocabulary.save(folder / VOCABULARY)
+        if not isinstance(self.decoder, PretrainedDecoder):
+            self.vocabulary.save(folder / VOCABULARY)
         for name, network in self._networks.items():
             save_weights(network, folder / f"{name}.safetensors")
         Description(
@@ -145,8 +157,9 @@ class Captioner(BaseCaptioner):
     def manifest(self, quantize: str, search: Search) -> Manifest:
         """What an export of this model says of itself."""
         names = self.encoder_spec.name, DECODERS.name_of(type(self.decoder))
-        pieces, special = list(self.vocabulary.pieces), self.vocabulary.special
-        return Manifest(*names, quantize, self.encoder.size, search, pieces, special=special)
+        words = self.vocabulary
+        spelling = list(words.pieces), None, words.special, words.byte_level
+        return Manifest(*names, quantize, self.encoder.size, search, *spelling)
 
     def in_float32(self) -> Self:
         """As it is exported: without the mixed precision that it may have been made under."""
@@ -249,7 +262,7 @@ class Captioner(BaseCaptioner):
         return spec.foreign and not spec.grid and len(self.decoder.feature_shape) > 1
 
     def _batches(self, features: Any, beam: int) -> Iterable[np.ndarray]:
-        size, shape = _BEAMS_AT_ONCE // beam, self.decoder.feature_shape
+        size, shape = max(self.decoder.rows_at_once // beam, 1), self.decoder.feature_shape
         for start in range(0, len(features), size):
             rows = np.asarray(features[np.arange(start, min(start + size, len(features)))], "f4")
             if self._reads_regions and rows.shape[1:] == (shape[0] - 1, shape[1]):

@@ -17,6 +17,7 @@ from kerascap.formats.manifest import read_lite_manifest
 from kerascap.formats.search import Caption, Search
 from kerascap.inference.base import BaseCaptioner
 from kerascap.inference.lite_search import beam_search
+from kerascap.text.vocabulary import joined
 
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 _THREADS = min(_CORES or 1, 4)
@@ -99,7 +100,7 @@ class LiteCaptioner(BaseCaptioner):
         return np.stack(rows)
 
     def text(self, tokens: Iterable[int]) -> str:
-        return "".join(self.manifest.pieces[token] for token in tokens).strip()
+        return joined((self.manifest.pieces[token] for token in tokens), self.manifest.byte_level)
 
     def _pixels(self, image: Any) -> np.ndarray:
         return load_image(image, self.image_size)[None]

@@ -31,7 +31,7 @@ NO_WEBP = (
 
 
 class SavedModelCaptioner(BaseCaptioner):
-    """One version of an export, or the newest under its base folder. `gpu=False` keeps to the CPU."""
+    """One version of an export, or the newest in its base folder. `gpu=False` keeps to the CPU."""
 
     def __init__(self, path: str | Path, *, gpu: bool = True) -> None:
         folder = find_saved_model(user_path(path))

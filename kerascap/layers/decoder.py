@@ -30,6 +30,8 @@ class Decoder(ImageTextNetwork):
     Attributes:
         defaults: the settings that suit it, on a set of Flickr8k's size. A subclass's are added to
             its parents'.
+        least_steps: a small set gets more epochs, to reach this many updates.
+        rows_at_once: hypotheses that a search over many images holds in memory.
     """
 
     embedding: keras.layers.Embedding
@@ -40,14 +42,20 @@ class Decoder(ImageTextNetwork):
         "grid": 0,
         "label_smoothing": 0.0,
     }
+    least_steps: ClassVar[int] = 300
+    rows_at_once: ClassVar[int] = 384
 
     def encode(self, features: tf.Tensor, training: bool = False) -> Tensors:
         """The context: all that depends on the image alone, one row an image."""
         raise NotImplementedError(f"{type(self).__name__} needs an `encode` method")
 
     def initial_memory(self, context: Tensors) -> Tensors:
-        """The recurrent state before the start token, one row an image."""
+        """The recurrent state before the start token, one row an image. An empty axis may grow."""
         raise NotImplementedError(f"{type(self).__name__} needs an `initial_memory` method")
+
+    def static_memory(self, context: Tensors, max_length: int) -> Tensors:
+        """`initial_memory` in shapes that last for `max_length` steps, which TFLite needs."""
+        return self.initial_memory(context)
 
     def advance(
         self, context: Tensors, state: Tensors, tokens: tf.Tensor
@@ -85,6 +93,10 @@ class Decoder(ImageTextNetwork):
         """Start a new decoder at the words' `counts`, which spares a few hundred updates."""
         if self.output_layer.bias is not None:
             self.output_layer.bias.assign(np.log((counts + 1) / (counts + 1).sum()))
+
+    def word_vectors(self) -> np.ndarray:
+        """Each token's embedding, [vocabulary, width]."""
+        return self.embedding.embeddings.numpy()
 
     def initial_state(self, context: Tensors) -> Tensors:
         """The memory, and under `image` each row's row in the context. Searches reorder rows."""

@@ -27,3 +27,8 @@ def with_start(tokens: tf.Tensor, special: SpecialIds = DEFAULT_IDS) -> tf.Tenso
 def present(references: tf.Tensor, special: SpecialIds) -> tf.Tensor:
     """False for the rows of padding among the references, [images, references]."""
     return references[:, :, 0] != special.pad
+
+
+def caption_texts(tokens: tf.Tensor, pieces: tf.Tensor) -> tf.Tensor:
+    """`tokens` [..., time], padded after the end token, as strings [...]."""
+    return tf.strings.reduce_join(tf.gather(pieces, tokens), axis=-1)

@@ -26,6 +26,9 @@ def with_vocabulary_size(decoder: Decoder, size: int) -> Decoder:
     """
     grown = decoder.from_config(decoder.get_config() | {"vocabulary_size": size})
     added, special = size - decoder.vocabulary_size, decoder.special
+    if not added:
+        grown.set_weights(decoder.get_weights())
+        return grown
     for old, new in zip(decoder.weights, grown.weights, strict=True):
         values = old.numpy()
         if old is decoder.embedding.embeddings:

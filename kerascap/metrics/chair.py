@@ -58,14 +58,14 @@ class Objects:
                 "commas between them."
             )
         # The others stay, so that "a hot dog" is no dog where only dogs are annotated.
-        self._synonyms = Synonyms(listed | {n: listed.get(n, []) for n in sorted(self.categories)})
+        self.synonyms = Synonyms(listed | {n: listed.get(n, []) for n in sorted(self.categories)})
         self._ids = defaultdict(list)
         for image_id, stem in self._files.items():
             self._ids[stem].append(image_id)
 
     def mentioned(self, caption: str) -> list[str]:
         """The category of each mention in the caption, repeats included."""
-        return [name for name in self._synonyms.mentions(caption) if name in self.categories]
+        return [name for name in self.synonyms.mentions(caption) if name in self.categories]
 
     def annotated(self, name: str, image_id: int | str | None = None) -> set[str]:
         """The categories annotated in the image with that file name, or else that id."""

@@ -55,6 +55,17 @@ class Synonyms:
             start = end
         return found
 
+    def phrases(self) -> dict[str, str | None]:
+        """What each listed phrase names, in the plural and after a modifier too.
+
+        A word that may be a colour names nothing here, as that depends on the words around it.
+        """
+        listed = [" ".join(words) for words in self._objects]
+        listed += [form for text in listed for form in (f"{text}s", f"{text}es", f"{text[:-1]}ies")]
+        named = {text: next(iter(self.mentions(text)), None) for text in listed}
+        named |= {f"{word} {k}": name for word in _MODIFIERS for k, name in named.items() if name}
+        return named | {"orange": None}
+
     def _phrase_at(self, words: tuple[str, ...], start: int) -> tuple[str | None, int]:
         for end in range(min(start + self._longest, len(words)), start, -1):
             for last in (words[end - 1], *self._singulars(words[end - 1])):

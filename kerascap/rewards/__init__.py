@@ -2,6 +2,7 @@
 
 from kerascap._support.parts import REWARDS
 from kerascap.rewards.bleu import BleuReward
+from kerascap.rewards.chair import ChairReward
 from kerascap.rewards.cider import CiderReward
 from kerascap.rewards.embedding import EmbeddingReward
 from kerascap.rewards.euclidean import EuclideanReward
@@ -15,6 +16,7 @@ from kerascap.rewards.weighted import WeightedSum
 __all__ = [
     "REWARDS",
     "BleuReward",
+    "ChairReward",
     "CiderReward",
     "EmbeddingReward",
     "EuclideanReward",

@@ -5,15 +5,16 @@ import tensorflow as tf
 from kerascap.features.batches import Batch
 from kerascap.layers.tokens import present
 from kerascap.rewards.ngrams import count_ngrams, side_by_side
+from kerascap.rewards.words import OverlapReward
 
 
-class BleuReward:
+class BleuReward(OverlapReward):
     """BLEU-4 with one added to the counts of 2- to 4-grams (Lin and Och 2004).
 
     The end token counts as a word. The brevity penalty takes the closest reference length.
     """
 
-    def __call__(self, samples: tf.Tensor, batch: Batch) -> tf.Tensor:
+    def on_words(self, samples: tf.Tensor, batch: Batch) -> tf.Tensor:
         count = tf.shape(samples)[1]
         ngrams = count_ngrams(side_by_side(samples, batch.references, batch.special), batch.special)
         ours = ngrams.counts[:, :count]

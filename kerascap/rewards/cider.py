@@ -10,25 +10,35 @@ from kerascap.features.batches import Batch
 from kerascap.layers.tokens import present
 from kerascap.rewards.ngrams import count_ngrams, side_by_side
 from kerascap.rewards.reward import RewardContext
+from kerascap.rewards.words import OverlapReward
+from kerascap.text import Vocabulary
 from kerascap.text.special import DEFAULT_IDS, SpecialIds
 
 _SIGMA = 6.0
 
 
-class CiderReward:
+class CiderReward(OverlapReward):
     """CIDEr-D with the end token counted as a word, so that a caption must also end well.
 
     Args:
         corpus: the training references, as arrays [images, references, time]. The document
             frequencies come from them alone, so a reward never depends on its batch.
         special: their vocabulary's special ids.
+        vocabulary: is needed if it is a pretrained one.
     """
 
-    def __init__(self, corpus: Iterable[np.ndarray], special: SpecialIds = DEFAULT_IDS) -> None:
+    def __init__(
+        self,
+        corpus: Iterable[np.ndarray],
+        special: SpecialIds = DEFAULT_IDS,
+        vocabulary: Vocabulary | None = None,
+    ) -> None:
+        super().__init__(vocabulary)
         images, keys, frequencies = 0, np.zeros(0, np.int64), np.zeros(0, np.int32)
         for references in corpus:
             images += len(references)
-            found = count_ngrams(tf.constant(references, tf.int32), special).keys.numpy()
+            words = self.as_words(tf.constant(references, tf.int32), special)
+            found = count_ngrams(*words).keys.numpy()
             keys, frequencies = _tallied(keys, frequencies, found)
         # An n-gram of one image weighs the same as one never seen, so most need no entry.
         shared = frequencies > 1
@@ -39,9 +49,10 @@ class CiderReward:
 
     @classmethod
     def for_training(cls, context: RewardContext) -> Self:
-        return cls(context.data.all_references(), context.data.vocabulary.special)
+        vocabulary = context.data.vocabulary
+        return cls(context.data.all_references(), vocabulary.special, vocabulary)
 
-    def __call__(self, samples: tf.Tensor, batch: Batch) -> tf.Tensor:
+    def on_words(self, samples: tf.Tensor, batch: Batch) -> tf.Tensor:
         count = tf.shape(samples)[1]
         ngrams = count_ngrams(side_by_side(samples, batch.references, batch.special), batch.special)
         # Under XLA this look-up would compare every key with every other: keep it out.

@@ -32,7 +32,7 @@ class EuclideanReward:
 
     @classmethod
     def for_training(cls, context: RewardContext) -> Self:
-        return cls(context.decoder.embedding.embeddings.numpy(), context.decoder.special)
+        return cls(context.decoder.word_vectors(), context.decoder.special)
 
     def __call__(self, samples: tf.Tensor, batch: Batch) -> tf.Tensor:
         ours, theirs = (

@@ -8,6 +8,7 @@ from kerascap.critics import JointEmbedding
 from kerascap.decoders import Decoder
 from kerascap.errors import InputError
 from kerascap.features.batches import TrainingSet
+from kerascap.metrics.chair import Objects
 from kerascap.rewards.reward import Reward, RewardContext
 from kerascap.rewards.weighted import WeightedSum
 
@@ -28,13 +29,14 @@ def make_reward(
     data: TrainingSet,
     decoder: Decoder,
     embedding: JointEmbedding | None = None,
+    objects: Objects | None = None,
 ) -> Reward:
     """The rewards, weighted and added up. `decoder` is the model that RL starts from.
 
     Each is a name, `module:name` or the reward itself. A class is made with no arguments, unless
     it has a `for_training`.
     """
-    context = RewardContext(data, decoder, embedding)
+    context = RewardContext(data, decoder, embedding, objects)
 
     def made(part: Any) -> Reward:
         if hasattr(part, "for_training"):

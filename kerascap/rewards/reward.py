@@ -10,6 +10,7 @@ from kerascap.decoders import Decoder
 from kerascap.errors import InputError
 from kerascap.features.batches import Batch, TrainingSet
 from kerascap.layers.tokens import caption_weights, present
+from kerascap.metrics.chair import Objects
 from kerascap.text.special import DEFAULT_IDS, SpecialIds
 
 
@@ -32,11 +33,13 @@ class RewardContext:
     Attributes:
         decoder: the model that RL starts from.
         embedding: is trained only if a reward has `needs_embedding = True`.
+        objects: what --objects says is in each image.
     """
 
     data: TrainingSet
     decoder: Decoder
     embedding: JointEmbedding | None = None
+    objects: Objects | None = None
 
 
 def per_step(

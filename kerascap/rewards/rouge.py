@@ -3,14 +3,15 @@
 import tensorflow as tf
 
 from kerascap.features.batches import Batch
+from kerascap.rewards.words import OverlapReward
 
 _BETA = 1.2
 
 
-class RougeReward:
+class RougeReward(OverlapReward):
     """The F-measure of the longest common subsequence, the end token counted as a word."""
 
-    def __call__(self, samples: tf.Tensor, batch: Batch) -> tf.Tensor:
+    def on_words(self, samples: tf.Tensor, batch: Batch) -> tf.Tensor:
         masks = batch.caption_mask(samples), batch.caption_mask(batch.references)
         common = _longest_common(
             tf.where(masks[0], samples, -1), tf.where(masks[1], batch.references, -2)

@@ -59,6 +59,8 @@ def deserialize_reward(config: dict[str, Any]) -> Reward:
 
 
 def _packed(value: Any) -> dict[str, Any]:
+    if tf.is_tensor(value) and value.dtype == tf.string:
+        return {"strings": [text.decode("latin-1") for text in value.numpy()]}
     if tf.is_tensor(value):
         return {"arrays": _text([value.numpy()])}
     weights = {"arrays": _text(value.get_weights())} if isinstance(value, keras.Model) else {}
@@ -66,6 +68,8 @@ def _packed(value: Any) -> dict[str, Any]:
 
 
 def _unpacked(packed: dict[str, Any]) -> Any:
+    if "strings" in packed:
+        return tf.constant([text.encode("latin-1") for text in packed["strings"]])
     if "value" not in packed:
         return tf.constant(_arrays(packed["arrays"])[0])
     value = keras.saving.deserialize_keras_object(packed["value"])

@@ -10,10 +10,11 @@ from kerascap.encoders.presets import MAX_GRID
 from kerascap.errors import InputError
 from kerascap.formats.model_folder import NORMALIZATIONS
 from kerascap.text import TOKENIZERS
+from kerascap.text.vocabulary import PRETRAINED
 
 CHOICES = {
     "normalization": NORMALIZATIONS,
-    "tokenizer": TOKENIZERS,
+    "tokenizer": (*TOKENIZERS, PRETRAINED),
     "strategy": ("single", "mirrored", "multi-worker"),
 }
 _RANGES = {

@@ -15,7 +15,10 @@ from kerascap.features import Features
 from kerascap.features.batches import TrainingSet
 from kerascap.formats.model_folder import VOCABULARY, Description
 from kerascap.formats.search import MAX_LENGTH
+from kerascap.layers.decoder import find_decoder
+from kerascap.layers.pretrained import PretrainedDecoder
 from kerascap.metrics import Scorer
+from kerascap.metrics.chair import Objects
 from kerascap.runs.settings import Settings
 from kerascap.text import Vocabulary
 
@@ -29,6 +32,7 @@ class Corpus:
     val_examples: Sequence[Example]
     val_features: Any
     val_scorer: Scorer
+    objects: Objects | None = None
 
     @classmethod
     def of(
@@ -37,6 +41,7 @@ class Corpus:
         train: Sequence[Example],
         val: Sequence[Example],
         features: Features,
+        objects: Objects | None = None,
     ) -> Self:
         """`features` are the training images', then the validation images'."""
         first, rest = (
@@ -44,7 +49,8 @@ class Corpus:
         )
         captions, names = (example.captions for example in train), [e.name for e in train]
         scorer = Scorer([example.captions for example in val])
-        return cls(vocabulary, TrainingSet(first, captions, vocabulary, names), val, rest, scorer)
+        training = TrainingSet(first, captions, vocabulary, names)
+        return cls(vocabulary, training, val, rest, scorer, objects)
 
     def feature_digests(self) -> dict[str, str]:
         splits = {"training": self.train.features, "validation": self.val_features}
@@ -55,11 +61,24 @@ def run_vocabulary(
     settings: Settings, train: Sequence[Example], init: Path | None, about: Description | None
 ) -> Vocabulary:
     captions = (caption for example in train for caption in example.captions)
+    if issubclass(decoder := find_decoder(settings.decoder), PretrainedDecoder):
+        base = about.networks["decoder"]["base"] if about else settings.encoder
+        return decoder.vocabulary_of(base, settings.weights_folder)
     if not (init and about):
         return Vocabulary.learn(captions, str(settings.tokenizer), settings.min_count)
     known = Vocabulary.load(init / VOCABULARY, about.tokenizer)
     # RL cannot learn a word that the model never says, so only XE gets new ones.
     return known if settings.epochs == 0 else known.grown(captions, settings.min_count)
+
+
+def run_objects(settings: Settings, train: Sequence[Example]) -> Objects | None:
+    """The --objects file, once it is seen to list every training image."""
+    if not settings.objects:
+        return None
+    objects = Objects(settings.objects)
+    for example in train:
+        objects.annotated(example.name)
+    return objects
 
 
 def usual_length(vocabulary: Vocabulary, examples: Sequence[Example]) -> int:

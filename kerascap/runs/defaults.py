@@ -8,8 +8,7 @@ POOLED_DECODER = "policy"  # the default where there is no grid to read
 DEMO_DEFAULTS = {"encoder": "pixels", "epochs": 6, "rl_epochs": 3}
 DEMO_POLICY = {"text_units": 96, "image_units": 256, "units": 128}
 FINE_TUNING_RATE = 5e-4
-# A small set gets more epochs, to reach this many updates.
-LEAST_STEPS, MOST_EPOCHS = 300, 40
+MOST_EPOCHS = 40  # that a small set gets, to reach its decoder's `least_steps`
 
 Number = TypeVar("Number", int, float)
 

@@ -34,9 +34,8 @@ def dry_run(plan: Plan, corpus: Corpus) -> None:
         )
     trainers = [plan.xe.method(decoder, **plan.xe.options)] if plan.xe.schedule.epochs else []
     if plan.rl.schedule.epochs or plan.value.schedule.epochs:
-        reward = make_reward(
-            plan.reward, corpus.train, decoder, new_critic(JointEmbedding, decoder)
-        )
+        embedding = new_critic(JointEmbedding, decoder)
+        reward = make_reward(plan.reward, corpus.train, decoder, embedding, corpus.objects)
         value = new_critic(ValueNetwork, decoder)
         trainers.append(
             policy_trainer(plan.rl.method, decoder, value, reward, **plan.rl.options)

@@ -15,29 +15,30 @@ from kerascap._support.startup import start_tensorflow
 from kerascap.data import CaptionSet, checked_data
 from kerascap.errors import InputError
 from kerascap.formats.model_folder import Description, find_model
-from kerascap.layers.decoder import find_decoder
 from kerascap.rewards.making import find_reward
 from kerascap.runs.choices import flag, parse_reward
 from kerascap.runs.corpus import (
     Corpus,
     caption_digests,
     check_same_data,
+    run_objects,
     run_vocabulary,
     usual_length,
 )
 from kerascap.runs.defaults import DEFAULT_DECODER
 from kerascap.runs.distributed import Cluster
 from kerascap.runs.dry_run import dry_run
+from kerascap.runs.estimate import say_estimate
 from kerascap.runs.feature_source import FeatureSource
 from kerascap.runs.fitting import Fitter
 from kerascap.runs.history import ENOUGH_IMAGES
-from kerascap.runs.plan import Plan
+from kerascap.runs.plan import ModelPlan, NewDecoder, Plan
 from kerascap.runs.run_folder import SETTINGS, Run
 from kerascap.runs.settings import Settings
 from kerascap.runs.settings_file import read_settings, resumed, write_settings
 from kerascap.runs.stages import run_stages
 from kerascap.runs.tf_config import worker_shard
-from kerascap.text import SPECIALS
+from kerascap.text import Vocabulary
 from kerascap.training.callbacks import Diverged
 
 
@@ -75,6 +76,7 @@ def train(
 
     data = data or checked_data(settings.data)
     train, val = data.split("train"), data.split("val")
+    objects = run_objects(settings, train)
     vocabulary = run_vocabulary(settings, train, init, about)
     max_length = max(usual_length(vocabulary, train), about.search.max_length if about else 0)
     settings = settings.sized(len(train), max_length)
@@ -91,7 +93,8 @@ def train(
         # Once a run has a model, that says which features it reads.
         own = Description.read(run.path("best")) if "best" in run.state.files else None
         encoder = own.encoder if own else source.encoder(settings, about)
-        _check_decoder_options(settings, source.shape(encoder))
+        plan = Plan.of(settings, encoder, init)
+        _check_new_decoder(plan.model, vocabulary, source.shape(encoder))
         say(
             f"{len(train):,} training and {len(val):,} validation images, {len(vocabulary):,} "
             f"tokens; {DECODERS.name_of(settings.decoder)} on {encoder.name}, in {run.folder}"
@@ -101,10 +104,10 @@ def train(
                 f"the validation split has only {len(val)} images, so its CIDEr is noisy, and so "
                 "is the choice of the best checkpoint. No stage will stop early."
             )
-        plan = Plan.of(settings, encoder, init)
+        say_estimate(plan, run, vocabulary, (train, val), encodes=not settings.data.features)
         with _settings_kept(settings, run) if chief else nullcontext():
             features = source.features(encoder, [*train, *val], cluster.shard)
-            corpus = Corpus.of(vocabulary, train, val, features)
+            corpus = Corpus.of(vocabulary, train, val, features, objects)
             digests |= corpus.feature_digests()
             check_same_data(known, digests)
             if plan.has_users_parts and not run.state.history:
@@ -154,19 +157,20 @@ def _resolved(asked: Settings, init: Description | None) -> Settings:
         for term, _ in parse_reward(settings.reward):
             find_reward(term)
         return settings
-    names = "reward", "samples", "xe_weight", "rl_learning_rate"
+    names = "reward", "objects", "samples", "xe_weight", "rl_learning_rate"
     if unused := [flag(n) for n in names if getattr(asked, n) != getattr(Settings, n)]:
         warn(f"this run has no RL stage, so it makes no use of {', '.join(unused)}.")
     return settings
 
 
-def _check_decoder_options(settings: Settings, shape: tuple[int, ...]) -> None:
-    if settings.decoder_options:
-        kind, options = find_decoder(settings.decoder), settings.decoder_options
+def _check_new_decoder(plan: ModelPlan, vocabulary: Vocabulary, shape: tuple[int, ...]) -> None:
+    if isinstance(new := plan.start, NewDecoder) and new.options:
         try:
-            kind(len(SPECIALS) + 1, shape, str(settings.normalization), **options)
+            plan.decoder.for_vocabulary(vocabulary, shape, new.normalization, **new.options)
+        except InputError:
+            raise
         except (TypeError, ValueError) as error:
-            name = DECODERS.name_of(kind)
+            name = DECODERS.name_of(plan.decoder)
             raise InputError(f"decoder_options do not suit {name}: {error}") from error
 
 

@@ -8,6 +8,7 @@ from kerascap._support.parts import DECODERS, METHODS, REWARDS
 from kerascap.decoders import Decoder
 from kerascap.formats import EncoderSpec, Search
 from kerascap.layers.decoder import find_decoder
+from kerascap.layers.pretrained import PretrainedDecoder
 from kerascap.rewards.making import find_reward
 from kerascap.runs.choices import parse_reward
 from kerascap.runs.settings import Settings
@@ -43,6 +44,7 @@ class ModelPlan:
     start: Path | NewDecoder
     encoder: EncoderSpec
     search: Search
+    encoder_weights: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -78,13 +80,16 @@ class Plan:
             schedule = Schedule(name, epochs, rate, said.batch_size, said.patience, said.seed)
             return TrainerPlan(schedule, kind, {k: v for k, v in options.items() if v is not None})
 
-        start = init or NewDecoder(said.normalization, said.decoder_options)
+        decoder, options = find_decoder(said.decoder), said.decoder_options
+        if issubclass(decoder, PretrainedDecoder):
+            options = options | {"base": said.encoder, "base_weights": said.encoder_weights}
+        start = init or NewDecoder(said.normalization, options)
         sampling = {"samples": said.samples, "max_length": said.max_length}
         rl = sampling | {"xe_weight": said.xe_weight, "baseline": said.baseline}
         xe = XETrainer if reinforces(method) else method
         embedding_epochs = said.embedding_epochs if embeds else 0
         return cls(
-            ModelPlan(find_decoder(said.decoder), start, encoder, said.search),
+            ModelPlan(decoder, start, encoder, said.search, said.weights_folder),
             stage("xe", said.epochs, said.learning_rate, xe, label_smoothing=said.label_smoothing),
             stage("embedding", embedding_epochs, _CRITIC_RATE, EmbeddingTrainer),
             stage("value", said.value_epochs, _CRITIC_RATE, ValueTrainer, **sampling),

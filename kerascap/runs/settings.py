@@ -26,12 +26,12 @@ from kerascap.runs.defaults import (
     DEMO_DEFAULTS,
     DEMO_POLICY,
     FINE_TUNING_RATE,
-    LEAST_STEPS,
     MOST_EPOCHS,
     POOLED_DECODER,
     is_open,
     unless_set,
 )
+from kerascap.text.vocabulary import PRETRAINED
 
 PARTS = ("encoder", "decoder", "method", "reward")
 
@@ -74,6 +74,7 @@ class Settings:
     seed: int = 0
     strategy: str = "single"
     label_smoothing: float | None = None
+    objects: str | None = None
 
     def __post_init__(self) -> None:
         for name, hint in _TYPES.items():
@@ -125,6 +126,7 @@ class Settings:
             data=self.data.absolute(),
             encoder=self.encoder if self.encoder in (None, FOREIGN) else encoder_name(self.encoder),
             encoder_weights=whole_path(self.encoder_weights),
+            objects=whole_path(self.objects),
             init=self.init if shipped else whole_path(self.init),
         )
 
@@ -147,10 +149,16 @@ class Settings:
         defaults.pop("epochs")  # `sized` chooses
         if unknown := defaults.keys() - _TYPES.keys():
             raise InputError(f"A part's `defaults` has {min(unknown)!r}, which is no setting.")
-        defaults |= DEMO_DEFAULTS if demo else {}
+        pretrained = defaults["tokenizer"] == PRETRAINED  # such a decoder implies its encoder
+        if self.tokenizer and (self.tokenizer == PRETRAINED) != pretrained:
+            raise InputError(
+                f"--tokenizer {self.tokenizer} does not go with --decoder "
+                f"{DECODERS.name_of(self.decoder)}. Leave --tokenizer out."
+            )
+        defaults |= DEMO_DEFAULTS if demo and not pretrained else {}
         if not reinforces(method):
             defaults["rl_epochs"] = 0
-        if self.data.features:
+        if self.data.features and not pretrained:
             defaults |= {"encoder": FOREIGN, "grid": 0}
         self = self._filled(encoder=defaults["encoder"])
         if self.encoder == FOREIGN and not self.data.features:
@@ -173,9 +181,9 @@ class Settings:
         """With the choices made that depend on the number of training images and their captions."""
         from kerascap.layers.decoder import find_decoder
 
-        steps = math.ceil(images / self.batch_size)
-        enough = min(math.ceil(LEAST_STEPS / steps), MOST_EPOCHS)
-        self = self._filled(epochs=max(part_defaults(find_decoder(self.decoder))["epochs"], enough))
+        decoder, steps = find_decoder(self.decoder), math.ceil(images / self.batch_size)
+        enough = min(math.ceil(decoder.least_steps / steps), MOST_EPOCHS)
+        self = self._filled(epochs=max(part_defaults(decoder)["epochs"], enough))
         return self._filled(patience=max(4, (self.epochs or 0) // 3), max_length=max_length)
 
     def _inheriting(self, init: Description) -> Self:
@@ -198,7 +206,7 @@ class Settings:
             raise InputError("decoder_options do not go with --init, whose decoder is made.")
         return self._filled(
             **inherited,
-            learning_rate=FINE_TUNING_RATE,
+            learning_rate=None if init.tokenizer == PRETRAINED else FINE_TUNING_RATE,
             label_smoothing=0.0,
             beam=init.search.beam,
             length_penalty=init.search.length_penalty,

@@ -22,7 +22,8 @@ _DATA_FIELDS = tuple(field.name for field in fields(DataSource))
 _TYPES = get_type_hints(Settings) | get_type_hints(DataSource)
 _TYPES |= {"encoder": str | None, "decoder": str | None, "method": str, "reward": str}
 # These say where things are, not what is learnt; the data itself is compared by its digests.
-_MAY_CHANGE = {"data", "images", "features", "strict", "encoder_weights", "strategy"}
+_MAY_CHANGE = {"data", "images", "features", "strict", "encoder_weights", "objects", "strategy"}
+_IMPLIED = ("tokenizer", "max_length", "normalization", "encoder_weights")
 _DEPENDANTS = {
     "method": ("baseline", "value_epochs"),
     "encoder": ("normalization", "encoder_weights"),
@@ -56,6 +57,8 @@ def changed(settings: Settings, changes: dict[str, Any]) -> Settings:
     for name, dependants in _DEPENDANTS.items():
         if changes.get(name, old[name]) != old[name]:
             new = {dependant: flat(Settings())[dependant] for dependant in dependants} | new
+    if old["decoder"] and changes.get("decoder", old["decoder"]) != old["decoder"]:
+        new = _without_implied(old, changes["decoder"]) | new
     if (new.get("method", old["method"]) == "xe") != (old["method"] == "xe"):
         new = {"rl_epochs": None} | new
     if (
@@ -66,6 +69,14 @@ def changed(settings: Settings, changes: dict[str, Any]) -> Settings:
         new["grid"] = min(old["grid"], find_preset(new["encoder"], new["encoder_weights"]).side)
     source = {name: new.pop(name) for name in _DATA_FIELDS if name in new}
     return replace(settings, data=replace(settings.data, **source), **new)
+
+
+def _without_implied(old: dict[str, Any], decoder: Any) -> dict[str, Any]:
+    """A pretrained decoder, coming or going, takes its encoder, tokenizer and rates with it."""
+    own = DECODERS.declared("defaults")
+    implied = [own.get(name, {}) for name in (old["decoder"], decoder) if isinstance(name, str)]
+    names = {name for part in implied if "encoder" in part for name in (*part, *_IMPLIED)}
+    return {name: flat(Settings())[name] for name in names}
 
 
 def for_other_data(flags: dict[str, Any], data: str | None) -> dict[str, Any]:
@@ -139,4 +150,4 @@ def resumed(saved: Settings, asked: Settings) -> Settings:
     # A part that was given as an object may have no name to be imported by.
     parts = {name: part for name in PARTS if (part := getattr(asked, name)) is not None}
     moved = {name: getattr(asked, name) for name in ("data", "encoder_weights", "strategy")}
-    return replace(saved, **parts, **moved)
+    return replace(saved, **parts, **moved, objects=asked.objects or saved.objects)

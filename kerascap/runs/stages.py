@@ -12,6 +12,7 @@ from kerascap.decoders import Decoder
 from kerascap.errors import InputError
 from kerascap.features.batches import TrainingSet
 from kerascap.inference.captioner import Captioner
+from kerascap.layers.pretrained import PretrainedDecoder
 from kerascap.layers.weights import load_weights, save_weights, with_vocabulary_size
 from kerascap.rewards import Reward, make_reward
 from kerascap.runs.checkpoints import reading_checkpoint
@@ -32,7 +33,7 @@ def run_stages(plan: Plan, fitter: Fitter) -> None:
     """XE; the joint embedding, if the reward needs it; then RL and the value network."""
 
     def load(role: str) -> Captioner:
-        return Captioner.load(fitter.run.path(role), decoder=plan.model.decoder)
+        return Captioner.load(fitter.run.path(role), plan.model.encoder_weights, plan.model.decoder)
 
     if isinstance(plan.model.start, Path) or not plan.xe.schedule.epochs:
         _validate_start(plan.model, plan.xe.schedule, fitter)
@@ -55,7 +56,7 @@ def run_stages(plan: Plan, fitter: Fitter) -> None:
 def first_model(plan: ModelPlan, corpus: Corpus, for_xe: bool) -> Captioner:
     vocabulary, train = corpus.vocabulary, corpus.train
     if isinstance(plan.start, Path):
-        model = Captioner.load(plan.start, decoder=plan.decoder)
+        model = Captioner.load(plan.start, plan.encoder_weights, plan.decoder)
         if model.decoder.feature_shape != train.features.shape:
             raise InputError(
                 f"The --init model reads features of shape {list(model.decoder.feature_shape)}, "
@@ -91,7 +92,7 @@ def _validate_start(plan: ModelPlan, xe: Schedule, fitter: Fitter) -> None:
         return
     schedule = replace(xe, stage="start", epochs=0)
     fitter.seed(schedule)
-    if not isinstance(plan.start, Path):
+    if not (isinstance(plan.start, Path) or issubclass(plan.decoder, PretrainedDecoder)):
         warn("RL from untrained weights seldom gets anywhere. Give --epochs or --init.")
 
     def commit() -> None:
@@ -140,7 +141,7 @@ def _reward(terms: Sequence[tuple[Any, float]], load: Load, fitter: Fitter) -> R
             embedding, file = new_critic(JointEmbedding, decoder), fitter.run.path("embedding")
             with reading_checkpoint(file):
                 load_weights(embedding, file)
-        return make_reward(terms, fitter.corpus.train, decoder, embedding)
+        return make_reward(terms, fitter.corpus.train, decoder, embedding, fitter.corpus.objects)
 
 
 def _value(plan: TrainerPlan, reward: Reward, load: Load, fitter: Fitter) -> None:

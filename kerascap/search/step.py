@@ -26,8 +26,11 @@ def take_rows(state: State, rows: tf.Tensor) -> State:
 
 
 def any_rows(state: State) -> dict[str, tf.TensorShape]:
-    """Shape invariants for a loop in which the number of rows may change."""
-    return {name: tf.TensorShape([None, *part.shape[1:]]) for name, part in state.items()}
+    """Shape invariants for a loop that may change the number of rows, and fill an empty axis."""
+    return {
+        name: tf.TensorShape([None, *(size or None for size in part.shape[1:])])
+        for name, part in state.items()
+    }
 
 
 def without_empty_caption(scores: tf.Tensor, time: tf.Tensor, end: int) -> tf.Tensor:

@@ -15,6 +15,7 @@ from kerascap.text.wordpiece import learn_pieces, split_word
 
 SPECIALS = ("<pad>", "<start>", "<end>", "<unk>")
 TOKENIZERS = ("word", "wordpiece")
+PRETRAINED = "pretrained"  # in a tokenizer's place: the decoder brings its own
 
 _USUAL_MIN_COUNT = 5
 _UNKNOWN_SHARE = 0.03
@@ -29,11 +30,19 @@ def suitable_min_count(counts: Counter[str]) -> int:
     return 1
 
 
+def joined(pieces: Iterable[str], byte_level: bool = False) -> str:
+    """A caption from its pieces. With `byte_level`, their characters are the bytes of UTF-8."""
+    text = "".join(pieces)
+    return (text.encode("latin-1").decode(errors="ignore") if byte_level else text).strip()
+
+
 class Vocabulary:
     """`tokens[n]` is token n, and `pieces[n]` is what it prints as.
 
     `special` has the ids of the SPECIALS, wherever they stand; without them, the first four.
     """
+
+    byte_level = False
 
     def __init__(self, tokens: Sequence[str], tokenizer: str = "word") -> None:
         if tokenizer not in TOKENIZERS:
@@ -48,6 +57,11 @@ class Vocabulary:
 
     def __len__(self) -> int:
         return len(self.tokens)
+
+    @property
+    def piece_bytes(self) -> list[bytes]:
+        """`pieces` as UTF-8, for a graph."""
+        return [piece.encode("latin-1" if self.byte_level else "utf-8") for piece in self.pieces]
 
     @classmethod
     def learn(
@@ -99,7 +113,8 @@ class Vocabulary:
     def decode(self, ids: Iterable[int], rare: Sequence[str] = ()) -> str:
         """The caption up to the first end token. `rare` lists the words that `encode` recorded."""
         size, words = len(self), takewhile(lambda i: i != self.special.end, ids)
-        return "".join(self.pieces[i] if i < size else piece(rare[i - size]) for i in words).strip()
+        pieces = (self.pieces[i] if i < size else piece(rare[i - size]) for i in words)
+        return joined(pieces, self.byte_level)
 
     def as_text(self) -> str:
         """The contents of vocab.txt: line n is token n."""

@@ -15,9 +15,11 @@ import tensorflow as tf
 from kerascap._support.parts import part_defaults
 from kerascap.critics import ValueNetwork
 from kerascap.decoders import Decoder, MergeDecoder
+from kerascap.encoders import find_preset
 from kerascap.features.batches import Batch, TrainingSet
 from kerascap.layers.decoder import find_decoder
 from kerascap.layers.layout import Padded
+from kerascap.layers.pretrained import PretrainedDecoder
 from kerascap.layers.weights import load_weights, save_weights, with_vocabulary_size
 from kerascap.rewards import CiderReward
 from kerascap.search import beam_search, greedy_search
@@ -36,8 +38,16 @@ def check_decoder(decoder: str | type[Decoder], **options: Any) -> None:
     """`decoder` is a name, `module:Name` or class; `options` go to its constructor."""
     kind = find_decoder(decoder)
     keras.utils.set_random_seed(0)
-    data = _data((5, _WIDTH) if part_defaults(kind)["grid"] else (_WIDTH,))
-    network = kind.for_vocabulary(_VOCABULARY, data.features.shape[1:], "standard", **options)
+    if issubclass(kind, PretrainedDecoder):
+        base, weights = (
+            options.get("base", part_defaults(kind)["encoder"]),
+            options.get("base_weights"),
+        )
+        encoder = find_preset(base, weights)
+        data = _data(encoder.shape(encoder.grid), kind.vocabulary_of(base, weights))
+    else:
+        data = _data((5, _WIDTH) if part_defaults(kind)["grid"] else (_WIDTH,))
+    network = kind.for_vocabulary(data.vocabulary, data.features.shape[1:], "standard", **options)
     batch = next(iter(data.batches(len(data))))
 
     before = _log_likelihood(network, batch)
@@ -129,17 +139,19 @@ def _check_copies(network: Decoder, batch: Batch) -> None:
         network.save(Path(folder, "decoder.keras"))
         again = keras.saving.load_model(Path(folder, "decoder.keras"))
         _require_close(again(*batch), logits, "it changes on its way through a .keras file")
+    if isinstance(network, PretrainedDecoder):
+        return  # its vocabulary never grows
     grown = with_vocabulary_size(network, len(_VOCABULARY) + 2)(*batch)[..., :-2]
     _require_close(grown, logits, "new words, as --init adds them, change the old words' logits")
 
 
-def _data(shape: tuple[int, ...]) -> TrainingSet:
+def _data(shape: tuple[int, ...], vocabulary: Vocabulary = _VOCABULARY) -> TrainingSet:
     features = np.random.default_rng(0).normal(size=(len(_CAPTIONS), *shape)).astype(np.float32)
-    return TrainingSet(features, _CAPTIONS, _VOCABULARY)
+    return TrainingSet(features, _CAPTIONS, vocabulary)
 
 
 def _reward(data: TrainingSet) -> CiderReward:
-    return CiderReward(data.all_references(), _VOCABULARY.special)
+    return CiderReward(data.all_references(), data.vocabulary.special, data.vocabulary)
 
 
 def _fit(

@@ -10,10 +10,19 @@ from kerascap.layers.layout import Padded
 from kerascap.layers.prefix_tree import PrefixTree
 from kerascap.layers.weights import with_vocabulary_size
 from kerascap.text import END, PAD, START, UNKNOWN
-from tests.small import SIZES, WIDTH, batch_of, mixed_batch, padded, scrambled, small_decoder
+from tests.small import (
+    FROM_SCRATCH,
+    SIZES,
+    WIDTH,
+    batch_of,
+    mixed_batch,
+    padded,
+    scrambled,
+    small_decoder,
+)
 
 
-@pytest.fixture(scope="module", params=DECODERS)
+@pytest.fixture(scope="module", params=FROM_SCRATCH)
 def decoder(request):
     return small_decoder(request.param)
 
@@ -29,7 +38,7 @@ def test_stepping_equals_the_teacher_forced_pass(decoder):
         last = tokens[:, 0, time]
 
 
-@pytest.mark.parametrize("name", DECODERS)
+@pytest.mark.parametrize("name", FROM_SCRATCH)
 def test_the_prefix_tree_equals_keras_lstm_in_values_and_gradients(name):
     decoder = scrambled(DECODERS[name](9, [5, WIDTH], **SIZES[name]))
     batch = mixed_batch()._replace(features=tf.random.stateless_normal([3, 5, WIDTH], [0, 0]))

@@ -21,7 +21,6 @@ from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 from kerascap.critics import ValueNetwork
 from kerascap.data import Example, sample_scenes
-from kerascap.decoders import DECODERS
 from kerascap.errors import InputError
 from kerascap.export import (
     SavedModelCaptioner,
@@ -31,7 +30,7 @@ from kerascap.export import (
     serving_graph,
 )
 from kerascap.export import photos as check_photos
-from tests.small import scrambled
+from tests.small import FROM_SCRATCH, scrambled
 
 HERE = Path(__file__).parent
 OLD_PYTHON = os.environ.get("KERASCAP_OLD_TENSORFLOW")  # the Python of an older TensorFlow
@@ -117,7 +116,7 @@ def test_serving_can_parse_and_run_the_warm_up_requests(version, served):
         assert all(found["caption"]) and not any(found["error"])
 
 
-@pytest.mark.parametrize("decoder", [name for name in DECODERS if name != "policy"])
+@pytest.mark.parametrize("decoder", [name for name in FROM_SCRATCH if name != "policy"])
 def test_other_decoders_export_with_the_search_asked_for(
     decoder, random_model, cli, tmp_path, monkeypatch
 ):

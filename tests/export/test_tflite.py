@@ -17,11 +17,11 @@ from PIL import Image
 
 from kerascap import Captioner
 from kerascap.data import sample_scenes
-from kerascap.decoders import DECODERS
 from kerascap.errors import InputError
 from kerascap.export import export_tflite, lite_graph, lite_weights, tflite
 from kerascap.export.photos import validation_photos
 from kerascap.inference.lite import LiteCaptioner
+from tests.small import FROM_SCRATCH
 
 ROOT = Path(__file__).parents[2]
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -41,7 +41,7 @@ RUNTIMES = {
 }
 
 
-@pytest.fixture(scope="module", params=DECODERS)
+@pytest.fixture(scope="module", params=FROM_SCRATCH)
 def pair(request, random_model, tmp_path_factory):
     model = random_model(request.param, grid=2)
     return model, export_tflite(model, tmp_path_factory.mktemp("lite") / "model.tflite")

@@ -15,7 +15,7 @@ REFERENCE = [4, 5, 6, 7, END]
 
 
 def named(name):
-    captions = [["a b c", "a b d e"], ["e d"], ["b b a"]]
+    captions = [["a b cat", "a b dog elk"], ["elk dog"], ["b b a"]]
     vocabulary = Vocabulary.learn(sum(captions, []), min_count=1)
     data = TrainingSet(np.zeros((3, WIDTH)), captions, vocabulary)
     embedding = scrambled(JointEmbedding(9, [WIDTH], units=8))

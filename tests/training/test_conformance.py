@@ -9,8 +9,9 @@ from tests.small import SIZES
 
 
 @pytest.mark.parametrize("name", DECODERS)
-def test_a_registered_decoder_conforms(name):
-    check_decoder(name, **SIZES.get(name, {}))
+def test_a_registered_decoder_conforms(name, smolvlm_folder):
+    options = SIZES | {"smolvlm": {"base": str(smolvlm_folder)}}
+    check_decoder(name, **options.get(name, {}))
 
 
 @pytest.mark.parametrize(

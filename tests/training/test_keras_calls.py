@@ -22,7 +22,7 @@ from kerascap.training import (
     ValueTrainer,
     XETrainer,
 )
-from tests.small import SIZES, WIDTH, mixed_batch, scrambled, small_decoder
+from tests.small import FROM_SCRATCH, SIZES, WIDTH, mixed_batch, scrambled, small_decoder
 
 CAPTIONS = [["a b c", "a b d e"], ["e d"], ["b b a"]]
 DATA = TrainingSet(
@@ -113,7 +113,7 @@ def mixed(request):
     keras.mixed_precision.set_global_policy("float32")
 
 
-@pytest.mark.parametrize("name", DECODERS)
+@pytest.mark.parametrize("name", FROM_SCRATCH)
 def test_mixed_precision_multiplies_in_16_bits_and_learns_as_float32_does(mixed, name):
     decoder = scrambled(DECODERS[name](9, [3, WIDTH], **SIZES[name]), spread=0.2)
     batch = mixed_batch()._replace(features=tf.random.stateless_normal([3, 3, WIDTH], [0, 0]))

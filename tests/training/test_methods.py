@@ -8,7 +8,6 @@ import tensorflow as tf
 from kerascap import Captioner
 from kerascap.critics import JointEmbedding, ValueNetwork
 from kerascap.data import load_data
-from kerascap.decoders import DECODERS
 from kerascap.features import extract_features
 from kerascap.features.batches import Batch, TrainingSet
 from kerascap.layers.layout import Padded
@@ -24,7 +23,7 @@ from kerascap.training import (
     ValueTrainer,
     XETrainer,
 )
-from tests.small import WIDTH, mixed_batch, scrambled, small_decoder
+from tests.small import FROM_SCRATCH, WIDTH, mixed_batch, scrambled, small_decoder
 
 
 def split_of(scenes, name, vocabulary):
@@ -64,10 +63,10 @@ def test_each_method_raises_the_held_out_reward_from_a_weak_start(method, small_
     assert {"reward", "baseline", "advantage", "entropy", "length"} <= set(logs)
 
 
-@pytest.mark.parametrize("name", DECODERS)
+@pytest.mark.parametrize("name", FROM_SCRATCH)
 @pytest.mark.parametrize("reward_name", REWARDS)
 def test_every_method_takes_every_reward_and_decoder(name, reward_name):
-    captions = [["a b c", "a b d e"], ["e d"], ["b b a"]]
+    captions = [["a b cat", "a b dog elk"], ["elk dog"], ["b b a"]]
     vocabulary = Vocabulary.learn(sum(captions, []), min_count=1)
     data = TrainingSet(np.zeros((3, WIDTH)), captions, vocabulary)
     decoder = small_decoder(name, spread=0.2)  # unsure enough for its samples to differ

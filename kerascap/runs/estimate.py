@@ -1,0 +1,72 @@
+"""How long a pretrained decoder's run will take, from its operations and this machine's speed."""
+
+import time
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+from kerascap._support.console import duration, say
+from kerascap.data import Example
+from kerascap.features.extraction import count_uncached
+from kerascap.layers.pretrained import PretrainedDecoder
+from kerascap.runs.plan import Plan, TrainerPlan
+from kerascap.runs.run_folder import Run
+from kerascap.text import Vocabulary
+
+# Measured on a CPU, in forward passes at the rate of one large matrix product.
+_ENCODED = 1.5
+_FORCED = 1.3
+_LEARNT = 2.6
+_SEARCHED = 3.0
+_SAMPLED_CAPTIONS = 200
+
+
+def say_estimate(
+    plan: Plan,
+    run: Run,
+    vocabulary: Vocabulary,
+    splits: tuple[Sequence[Example], Sequence[Example]],
+    encodes: bool,
+) -> None:
+    """`splits` are the training and validation images. Without `encodes`, features are given."""
+    (train, val), encoder, weights = splits, plan.model.encoder, plan.model.encoder_weights
+    if encoder.foreign or not issubclass(plan.model.decoder, PretrainedDecoder):
+        return
+    if (cost := plan.model.decoder.operations(encoder.name, weights)) is None:
+        return
+    paths = [example.path for example in (*train, *val)]
+    uncached = count_uncached(paths, encoder.name, weights, encoder.grid) if encodes else 0
+    captions = [caption for example in train for caption in example.captions]
+    some = captions[:: len(captions) // _SAMPLED_CAPTIONS + 1]
+    caption = cost.token * sum(len(vocabulary.encode(text)) + 1 for text in some) / len(some)
+    validation = len(val) * (_FORCED * cost.prefix + _SEARCHED * caption)
+
+    def left(stage: TrainerPlan, per_epoch: float) -> float:
+        name = stage.schedule.stage
+        if name in run.state.stages_done:
+            return 0
+        epochs = stage.schedule.epochs - len(run.state.records(name))
+        return epochs * (len(train) * _FORCED * cost.prefix + per_epoch + validation)
+
+    sampled = len(train) * plan.rl.options["samples"] * caption
+    parts = {
+        f"encoding {uncached:,} images": uncached * _ENCODED * cost.image,
+        "XE": left(plan.xe, len(captions) * _LEARNT * caption),
+        "the value network": left(plan.value, sampled * _SEARCHED),
+        "RL": left(plan.rl, sampled * (_SEARCHED + _LEARNT)),
+    }
+    rate = _operations_a_second()
+    shares = ", ".join(f"{name} {duration(work / rate)}" for name, work in parts.items() if work)
+    say(
+        f"This should take about {duration(sum(parts.values()) / rate)}: {shares}. "
+        "A stopped run resumes after its last epoch."
+    )
+
+
+def _operations_a_second(size: int = 1024) -> float:
+    matrix, seconds = tf.ones([size, size]), []
+    for _ in range(8):
+        started = time.perf_counter()
+        float(tf.matmul(matrix, matrix)[0, 0])
+        seconds.append(time.perf_counter() - started)
+    return 2 * size**3 / min(seconds)

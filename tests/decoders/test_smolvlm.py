@@ -1,0 +1,132 @@
+"""The pretrained decoder, on a tiny random base and on the published one."""
+
+import shutil
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kerascap.decoders import SmolVLMDecoder
+from kerascap.encoders import load_encoder
+from kerascap.errors import InputError
+from kerascap.layers.layout import Padded
+from kerascap.layers.prefix_tree import PrefixTree
+from kerascap.rewards import BleuReward
+from kerascap.search import greedy_search
+from kerascap.training import SCSTTrainer
+from tests.small import scrambled
+from tests.small_smolvlm import WIDTH, batch_of_texts, small_smolvlm
+
+IMAGE = np.random.default_rng(0).integers(0, 256, (1, 16, 16, 3), "uint8")
+# What `generate` of transformers 5.27.1 gives for that image: its tokens, and three logits a step.
+GREEDY = [112, 34, 34, 34, 119, 115]
+LOGITS = {
+    3: [-2.3517, 0.1093, 0.1207, 0.6924, 1.0009, -3.2487],
+    100: [-0.662, -2.3005, -1.7576, -1.7274, -2.3475, 1.1864],
+    311: [2.9719, 3.3116, 2.8146, 2.9633, 2.6054, -0.4039],
+}
+CAPTIONS = [["a red dog", "a red cat and a dog", "Oh."], ["a cat"], ["a dog", "a blue square"]]
+
+
+def test_logits_and_the_greedy_caption_equal_transformers(smolvlm_folder):
+    decoder, _ = small_smolvlm(smolvlm_folder)
+    features = load_encoder(smolvlm_folder, grid=2)(IMAGE)
+    assert greedy_search(*decoder.start(features), 6).numpy().tolist() == [GREEDY]
+    logits = decoder(features, tf.constant([[GREEDY]]))[0, 0].numpy()
+    np.testing.assert_allclose(logits[:, list(LOGITS)].T, list(LOGITS.values()), atol=5e-4)
+
+
+@pytest.mark.parametrize("adapt_prefix", [False, True])
+def test_the_prefix_tree_equals_each_caption_alone_in_values_and_gradients(
+    smolvlm_folder, adapt_prefix
+):
+    decoder, vocabulary = small_smolvlm(smolvlm_folder, adapt_prefix=adapt_prefix)
+    features, tokens = batch_of_texts(CAPTIONS, vocabulary)
+    scrambled(decoder, 0.2)
+
+    def run(layout, *batch):
+        decoder.layout = layout
+        with tf.GradientTape() as tape:
+            log_probs = tf.reshape(decoder.log_probs(*batch), [-1])
+            loss = tf.reduce_sum(log_probs * tf.sin(tf.range(tf.size(log_probs), dtype="float32")))
+        return [log_probs, *tape.gradient(loss, decoder.trainable_weights)]
+
+    alone = tf.repeat(features, 3, axis=0), tf.reshape(tokens, [9, 1, -1])
+    for fast, plain in zip(run(PrefixTree, features, tokens), run(Padded, *alone), strict=True):
+        assert np.abs(plain).max() > 1e-3
+        np.testing.assert_allclose(fast, plain, atol=2e-4, rtol=1e-4)
+
+
+def test_the_cache_of_fixed_size_equals_the_one_that_grows(smolvlm_folder):
+    decoder, vocabulary = small_smolvlm(smolvlm_folder)
+    features, _ = batch_of_texts(CAPTIONS, vocabulary)
+    context = scrambled(decoder, 0.2).encode(features)
+    growing = decoder.initial_state(context)
+    fixed = growing | decoder.static_memory(context, max_length=4)
+    for token in [vocabulary.special.start, 40, 50, 60]:
+        (expected, growing), (found, fixed) = (
+            decoder.step(context, state, tf.fill([3], token)) for state in (growing, fixed)
+        )
+        np.testing.assert_allclose(found, expected, atol=1e-4)
+        assert fixed["keys_0"].shape[2] == 3
+
+
+def test_an_scst_step_reads_each_prefix_once(smolvlm_folder, monkeypatch):
+    decoder, vocabulary = small_smolvlm(smolvlm_folder, adapt_prefix=False)
+    passes, transform = [], decoder._transform
+    monkeypatch.setattr(
+        decoder, "_transform", lambda *a, **k: passes.append(bool(k)) or transform(*a, **k)
+    )
+    trainer = SCSTTrainer(decoder, BleuReward(vocabulary), baseline="greedy", max_length=3)
+    trainer.compile("sgd")
+    step = tf.function(trainer.train_step, autograph=False)
+    step.get_concrete_function(batch_of_texts(CAPTIONS, vocabulary))
+    assert passes.count(False) == 1 < passes.count(True)
+
+
+def test_its_weights_are_the_adapter_and_copies_share_the_base(smolvlm_folder):
+    decoder, _ = small_smolvlm(smolvlm_folder)
+    a_block = (WIDTH + 32) + (16 + WIDTH) + (WIDTH + 20) + (10 + WIDTH)
+    assert decoder.count_params() == 2 * 2 * a_block + 2 * WIDTH  # and the critics' statistics
+    assert decoder.frozen_copy()._frozen.model is decoder._frozen.model
+
+
+@given(text=st.text(st.characters(exclude_categories=["Cc", "Cs"])))
+def test_any_caption_keeps_its_case_and_punctuation(smolvlm_folder, text):
+    vocabulary = SmolVLMDecoder.vocabulary_of(str(smolvlm_folder))
+    text = f"A Dog, {text}<image> <end_of_utterance> 犬!"
+    assert vocabulary.decode(vocabulary.encode(text)) == " ".join(text.split())
+
+
+def test_a_caption_is_one_line_of_whole_characters(smolvlm_folder):
+    vocabulary = SmolVLMDecoder.vocabulary_of(str(smolvlm_folder))
+    assert vocabulary.decode(vocabulary.encode_verbatim("a\ndog\x1b犬")[:-1]) == "a dog"
+
+
+@pytest.mark.parametrize("file", ["model.safetensors", "tokenizer.json"])
+def test_a_damaged_base_is_named(smolvlm_folder, tmp_path, file):
+    folder = shutil.copytree(smolvlm_folder, tmp_path / "base")
+    (folder / file).write_bytes((folder / file).read_bytes()[:900])
+    with pytest.raises(InputError, match=str(folder)):
+        small_smolvlm(folder)
+
+
+def test_a_coarser_grid_is_refused(smolvlm_folder):
+    with pytest.raises(InputError, match="--grid 2"):
+        SmolVLMDecoder(312, (2, WIDTH), base=str(smolvlm_folder))
+
+
+def test_the_published_model_equals_transformers(real_data):
+    from kerascap.data import load_image
+
+    photo = load_image(real_data / "coco-sample" / "train2017" / "000000005802.jpg", 512)
+    features = load_encoder("smolvlm", grid=8)(photo[None])
+    vocabulary = SmolVLMDecoder.vocabulary_of()
+    decoder = SmolVLMDecoder.for_vocabulary(vocabulary, (65, 576), prompt="Write a short caption.")
+    tokens = greedy_search(*decoder.start(features), 9)
+    assert vocabulary.decode(tokens[0].numpy()) == "There is a stove in the kitchen."
+    chosen = np.max(decoder(features, tokens[:, None])[0, 0], axis=1)
+    expected = [14.145, 23.46, 20.461, 13.308, 21.911, 21.779, 20.359, 22.312, 20.9]
+    np.testing.assert_allclose(chosen, expected, atol=0.01)

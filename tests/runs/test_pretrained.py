@@ -1,0 +1,121 @@
+"""The smolvlm decoder through the commands, on a tiny random base."""
+
+import json
+import shutil
+
+import keras
+import pytest
+
+from kerascap import Captioner
+from kerascap.data import sample_scenes, write_scenes
+from kerascap.errors import InputError
+from kerascap.export import export_saved_model, export_tflite
+from kerascap.inference import LiteCaptioner, SavedModelCaptioner
+from kerascap.runs import Run, Settings
+from kerascap.runs.settings_file import changed, read_settings
+from tests.small import scrambled
+
+
+@pytest.fixture(scope="module")
+def photos(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("data") / "scenes"
+    write_scenes(folder, train=12, val=4, test=4, seed=1)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def trained(photos, smolvlm_folder, tmp_path_factory):
+    """A run whose base has since moved, what it printed, and the base's new folder."""
+    from click.testing import CliRunner
+
+    from kerascap_cli.main import main
+
+    root = tmp_path_factory.mktemp("pretrained")
+    base = shutil.copytree(smolvlm_folder, root / "base")
+    words = ["train", photos, "--decoder", "smolvlm", "--encoder-weights", base, "--epochs", 4]
+    words += ["--out", root / "run", "--learning-rate", 0.03, "--max-length", 8]
+    words += ["--method", "actor-critic", "--value-epochs", 1, "--reward", "cider,chair,loss=0.1"]
+    result = CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return Run(root / "run"), result.output, base.rename(root / "moved")
+
+
+def test_a_run_estimates_its_time_learns_and_stores_the_adapter_alone(trained):
+    run, output, base = trained
+    assert output.index("This should take about") < output.index("val CIDEr")
+    assert "encoding 16 images" in output
+    losses = [record["loss"] for record in run.state.records("xe")]
+    assert losses[-1] < losses[0] - 0.2
+    assert {file.name for file in run.path("best").iterdir()} <= {
+        "model.json",
+        "decoder.safetensors",
+        "value.safetensors",
+    }
+    model = Captioner.load(run.folder, base)
+    assert all(name.endswith(("down", "up")) for name in list(model.decoder.named_weights())[2:])
+    assert model.caption(sample_scenes(1)[0], lookahead=0.5) is not None
+
+
+def test_init_goes_on_from_it_with_no_flag_but_the_data(trained, photos, cli, tmp_path):
+    run, _, base = trained
+    flags = "--encoder-weights", base, "--out", tmp_path, "--epochs", 1, "--method", "xe"
+    result = cli("train", photos, "--init", run.folder, *flags)
+    assert result.exit_code == 0, result.output
+    assert "encoding" not in result.output and "This should take" in result.output
+    assert Run(tmp_path).state.history[0]["val_cider"] == run.state.best["val_cider"]
+    scores = json.loads(cli("evaluate", tmp_path, photos, "--json", *flags[:2]).stdout)
+    assert scores["cider"] >= 0
+
+
+def test_another_base_is_refused(trained, tmp_path):
+    run, _, base = trained
+    other = shutil.copytree(base, tmp_path / "other")
+    content = (other / "model.safetensors").read_bytes()
+    (other / "model.safetensors").write_bytes(content[:-2] + b"ab")
+    with pytest.raises(InputError, match="trained on other smolvlm weights"):
+        Captioner.load(run.folder, other)
+
+
+def test_a_keras_file_holds_the_adapter(trained, tmp_path):
+    run, _, base = trained
+    model = Captioner.load(run.folder, base)
+    model.save(tmp_path / "x.keras")
+    again = keras.saving.load_model(tmp_path / "x.keras")
+    assert [w.tolist() for w in again.get_weights()] == [
+        w.tolist() for w in model.decoder.get_weights()
+    ]
+
+
+def test_both_exports_write_kerass_captions_in_any_script(trained, tmp_path):
+    run, _, base = trained
+    model, images = Captioner.load(run.folder, base), list(sample_scenes(6))
+    scrambled(model.decoder, 0.3)  # so that it writes all kinds of bytes
+    lite = LiteCaptioner(export_tflite(model, tmp_path / "m.tflite"))
+    served = SavedModelCaptioner(export_saved_model(model, tmp_path / "served"))
+    expected = model.caption(images)
+    assert len(set(expected)) > 1
+    assert lite.caption(images) == served.caption(images) == expected
+    assert lite.text(lite.greedy_tokens(images[0])) == model.caption(images[0], beam=1)
+    assert lite.text(model.vocabulary.encode("Ein Fuß, 犬.")) == "Ein Fuß, 犬."
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--decoder", "smolvlm", "--tokenizer", "word"], "Leave --tokenizer out"),
+        (["--decoder", "policy", "--tokenizer", "pretrained"], "Leave --tokenizer out"),
+        (["--decoder", "smolvlm", "--encoder", "pixels"], "pixels is not a SmolVLM"),
+        (["--encoder", "pixels", "--reward", "chair", "--objects", "none.json"], "none.json"),
+    ],
+)
+def test_what_does_not_go_together_is_refused_at_once(photos, cli, tmp_path, flags, message):
+    result = cli("train", photos, "--out", tmp_path / "run", *flags)
+    assert result.exit_code == 1 and message in result.output
+
+
+def test_another_decoder_in_a_settings_file_drops_what_the_old_one_implied(trained, small_run):
+    plain = changed(read_settings(trained[0].folder / "settings.json"), {"decoder": "policy"})
+    assert (plain.encoder, plain.tokenizer, plain.batch_size) == (None, None, Settings.batch_size)
+    saved = read_settings(small_run.folder / "settings.json")
+    pretrained = changed(saved, {"decoder": "smolvlm"}).resolved()
+    assert (pretrained.encoder, pretrained.grid, pretrained.batch_size) == ("smolvlm", 8, 8)
