@@ -43,6 +43,8 @@ def dry_run(plan: Plan, corpus: Corpus) -> None:
             else plan.value.method(decoder, value, reward, **plan.value.options)
         )
     batches = corpus.train.batches(2, identified=True)
+    batch = next(iter(batches))
     for trainer in trainers:
         trainer.compile(FusedAdam(0.0))
-        tf.function(trainer.train_step, [batches.element_spec])(next(iter(batches)))
+        trainer.train_step(batch)  # first without a graph, which would wrap its errors
+        tf.function(trainer.train_step, [batches.element_spec])(batch)

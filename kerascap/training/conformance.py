@@ -71,7 +71,7 @@ def check_method(method: Any, **options: Any) -> None:
         trainer: Trainer = policy_trainer(kind, decoder, value, _reward(data), **options)
     else:
         trainer = kind(decoder, **{"label_smoothing": 0.0} | options)
-    batches = data.batches(len(data), identified=True)
+    batches = data.batches(len(data), identified=True).cache()  # in one order, to sample alike
     logs = _fit(trainer, data, 3, 1e-2, repeats=20, validation_data=batches)
     _require("val_loss" in logs, "it logs no `loss`")
     if reinforces(kind):
