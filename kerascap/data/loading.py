@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from kerascap._aliases import released_names
 from kerascap._support.json_errors import WINDOWS_PATH
 from kerascap._support.paths import user_path
 from kerascap.data.caption_set import SPLITS, CaptionSet, Example
@@ -135,3 +136,6 @@ def _data_path(source: DataSource) -> Path:
             "`demo` or `flickr8k`."
         )
     return path
+
+
+__getattr__ = released_names(__name__)

@@ -63,6 +63,10 @@ class GridDecoder(Decoder):
     def blank_attention(self, rows: tf.Tensor) -> tf.Tensor:
         return tf.zeros([rows, self.locations])
 
+    # Their names in kerascap 0.1.0.
+    look = encode_image
+    places = property(lambda self: self.locations)
+
 
 def normed(x: tf.Tensor) -> tf.Tensor:
     """To a root mean square of 1. It has no gain of its own, as a dense layer always follows."""
