@@ -10,6 +10,7 @@ from kerascap._support.console import say
 from kerascap._support.paths import user_path
 from kerascap._support.storage import staged
 from kerascap.export.agreement import CPU, KerasOutputs, disagreement
+from kerascap.export.arguments import model_and_search
 from kerascap.export.scratch import temporary_saved_model
 from kerascap.export.serving_files import write_serving_files
 from kerascap.export.serving_graph import serving_archive
@@ -35,7 +36,7 @@ def export_saved_model(
     It is checked on the first few `photos`. With `webp` it also reads WebP files, and needs
     TensorFlow 2.20 or later.
     """
-    model, out, search = model.in_float32(), user_path(out), search or model.search
+    (model, search), out = model_and_search(model, search), user_path(out)
     check_saved_model_target(out)
     warn_of_numbered_base(out)
     expected = KerasOutputs.of(model, search.max_length, photos, rounded=True)

@@ -17,6 +17,7 @@ from kerascap._support.startup import without_python_notices
 from kerascap._support.storage import staged, write_text
 from kerascap.errors import InputError
 from kerascap.export.agreement import KerasOutputs, disagreement
+from kerascap.export.arguments import model_and_search
 from kerascap.export.lite_graph import lite_archive
 from kerascap.export.lite_weights import check_weights
 from kerascap.export.scratch import temporary_saved_model
@@ -43,7 +44,7 @@ def export_tflite(
 
     The file is checked on the first few `photos`.
     """
-    model, out, search = model.in_float32(), user_path(out), search or model.search
+    (model, search), out = model_and_search(model, search), user_path(out)
     if quantize not in QUANTIZATIONS:
         raise InputError(f"--quantize is one of {', '.join(QUANTIZATIONS)}, not {quantize!r}.")
     refuse_lookahead(search.lookahead)

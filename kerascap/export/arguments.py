@@ -1,0 +1,16 @@
+"""What both exports ask of a Python caller."""
+
+from kerascap.errors import InputError
+from kerascap.formats.search import Search
+from kerascap.inference.base import checked_search
+from kerascap.inference.captioner import Captioner
+
+
+def model_and_search(model: Captioner, search: Search | None) -> tuple[Captioner, Search]:
+    """The model in float32, and the search to export with it."""
+    if not isinstance(model, Captioner):
+        raise InputError(
+            f"An export is made from a Captioner, not {model!r:.60}. "
+            "Open a model folder or a run with Captioner.load."
+        )
+    return model.in_float32(), checked_search(search) or model.search
