@@ -25,13 +25,14 @@ _SMALL_SPLIT = 20
 
 
 def checked_data(
-    source: DataSource, splits: Iterable[str] | None = None, quiet: bool = False
+    source: DataSource | str | Path, splits: Iterable[str] | None = None, quiet: bool = False
 ) -> CaptionSet:
     """The usable data, after a summary of its problems on standard error unless `quiet`.
 
     Only the images of `splits` (by default all) are verified: the other splits are returned as
     the caption files give them.
     """
+    source = DataSource.of(source)
     data = parse_captions(source)
     needed = SPLITS if splits is None else tuple(splits)
     if any(data.sizes()[split] < _SMALL_SPLIT for split in data.drawn):

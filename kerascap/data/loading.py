@@ -33,8 +33,7 @@ def load_data(source: DataSource | str | Path, need_images: bool = True) -> Capt
     Images are looked for but not opened. With `need_images=False`, or features in their place,
     those that are missing are kept.
     """
-    if not isinstance(source, DataSource):
-        source = DataSource(str(source.absolute() if isinstance(source, Path) else source))
+    source = DataSource.of(source)
     data = parse_captions(source)
     if need_images and not source.features:
         data = without_missing(data, SPLITS)

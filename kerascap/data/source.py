@@ -1,9 +1,11 @@
 """Which data to read, and how."""
 
+import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kerascap._support.paths import user_path
+from kerascap.errors import InputError
 
 DEMO, FLICKR8K = "demo", "flickr8k"
 
@@ -25,6 +27,15 @@ class DataSource:
     image_column: str | None = None
     caption_column: str | None = None
     resplit: bool = False
+
+    @staticmethod
+    def of(data: "DataSource | str | Path") -> "DataSource":
+        """DATA with the default options. A Path is always on disk, even Path("demo")."""
+        if isinstance(data, DataSource):
+            return data
+        if not isinstance(data, str | os.PathLike):
+            raise InputError(f"data must be a path or a DataSource, not {data!r:.60}.")
+        return DataSource(data if isinstance(data, str) else str(user_path(data).absolute()))
 
     @property
     def built_in(self) -> bool:
