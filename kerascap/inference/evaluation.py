@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from kerascap.data import DataSource, checked_data
+from kerascap._support.paths import user_path
+from kerascap.data import SPLITS, DataSource, checked_data
 from kerascap.data.images import ImageError
 from kerascap.errors import InputError
 from kerascap.formats.search import Caption, Search
-from kerascap.inference.base import BaseCaptioner
+from kerascap.inference.base import BaseCaptioner, checked_search
 from kerascap.metrics import Objects, score_report, write_results
-from kerascap.metrics.protocols import ALL
+from kerascap.metrics.protocols import ALL, PROTOCOLS
 from kerascap.metrics.references import examples_of
 from kerascap.metrics.results import check_replaceable
 
@@ -28,16 +29,28 @@ def caption_files(
 
 def evaluate(
     model: BaseCaptioner,
-    source: DataSource,
+    source: DataSource | str | Path,
     split: str = "test",
     search: Search | None = None,
     protocol: str = "coco",
-    results: Path | None = None,
+    results: str | Path | None = None,
     meteor: bool = False,
     objects: Objects | None = None,
 ) -> dict[str, Any]:
     """Caption a split and score it. The captions go to `results`, in the COCO results format."""
-    search = search or model.choose_search()
+    if not isinstance(model, BaseCaptioner):
+        raise InputError(
+            f"evaluate takes an opened model, not {model!r:.60}. "
+            "Open it with kerascap.inference.open_model."
+        )
+    if protocol not in PROTOCOLS:
+        raise InputError(f"protocol is one of {', '.join(PROTOCOLS)}, not {protocol!r:.60}.")
+    if split not in (*SPLITS, ALL):
+        raise InputError(f"split is one of {', '.join((*SPLITS, ALL))}, not {split!r:.60}.")
+    if not isinstance(objects, Objects | None):
+        raise InputError(f"objects is a kerascap.metrics.Objects, not {objects!r:.60}.")
+    search, source = checked_search(search) or model.choose_search(), DataSource.of(source)
+    results = user_path(results) if results else None
     if results:
         check_replaceable(results)
     data = checked_data(source, splits=None if split == ALL else [split])
