@@ -73,6 +73,7 @@ class RunEvaluation:
     Attributes:
         models: none, one, or those before and after RL.
         floor: the scores of one constant caption, and that `caption`.
+        encoder: what its models read, which is not the setting if the features proved foreign.
     """
 
     reported: ReportedRun
@@ -83,6 +84,7 @@ class RunEvaluation:
     models: list[ScoredModel] = field(default_factory=list)
     floor: dict[str, Any] | None = None
     signature: str = ""
+    encoder: str = ""
 
     @property
     def kept(self) -> ScoredModel:
@@ -157,6 +159,7 @@ def _evaluation(
     ]
     if not opened:
         return run
+    run.encoder = opened[0][0].encoder_spec.name
     scorer = Scorer([example.captions for example in examples])
     run.models = [_scored(model, shown, run, scorer, request.beam) for model, shown in opened]
 
