@@ -4,13 +4,14 @@ import json
 import shutil
 from pathlib import Path
 
+import keras
 import numpy as np
 import pytest
 
-from kerascap import Captioner
+from kerascap import Captioner, Settings, train
 from kerascap.data import DataSource
+from kerascap.decoders import AttentionDecoder
 from kerascap.inference.lite import LiteCaptioner
-from kerascap.training import Settings, train
 
 FIXTURES = Path(__file__).parent / "fixtures"
 STORED = FIXTURES / "format-1"
@@ -40,6 +41,13 @@ def test_a_model_folder_gives_its_captions(name):
     for weight, captions in CAPTIONS[name].items():
         found = model.describe_features(features, model.choose_search(lookahead=float(weight)))
         assert [[c.text, pytest.approx(c.score, abs=1e-3)] for c in found] == captions
+
+
+def test_a_decoders_keras_file_gives_each_weight_in_its_place():
+    decoder = keras.saving.load_model(STORED / "attention.keras")
+    weights = np.concatenate([weight.ravel() for weight in decoder.get_weights()])
+    assert type(decoder) is AttentionDecoder
+    assert weights @ np.sin(np.arange(len(weights))) == pytest.approx(3.83546, abs=1e-4)
 
 
 def test_a_tflite_file_gives_its_captions():
