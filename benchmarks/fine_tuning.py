@@ -12,10 +12,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from kerascap import Settings, train
 from kerascap.data import CaptionSet, DataSource, checked_data
 from kerascap.inference.loading import open_captioner
 from kerascap.metrics import Scorer
-from kerascap.training import Settings, train
 
 FOLDS, VALIDATION_EVERY = 4, 7
 

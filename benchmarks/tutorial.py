@@ -32,12 +32,12 @@ def _prefix_rows(batch: Batch, vocabulary_size: int) -> tuple[list[np.ndarray], 
     references = np.where(
         batch.references < vocabulary_size, batch.references, batch.special.unknown
     )
-    places = np.argwhere(references[:, :, :_MAX_LENGTH])
+    positions = np.argwhere(references[:, :, :_MAX_LENGTH])
     prefixes = [
-        [batch.special.start, *references[image, slot, :time]] for image, slot, time in places
+        [batch.special.start, *references[image, slot, :time]] for image, slot, time in positions
     ]
     inputs = [
-        batch.features.numpy()[places[:, 0]],
+        batch.features.numpy()[positions[:, 0]],
         keras.utils.pad_sequences(prefixes, _MAX_LENGTH),
     ]
-    return inputs, keras.utils.to_categorical(references[tuple(places.T)], vocabulary_size)
+    return inputs, keras.utils.to_categorical(references[tuple(positions.T)], vocabulary_size)
