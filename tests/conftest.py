@@ -38,8 +38,8 @@ def scenes(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def small_settings(scenes):
+    from kerascap import Settings
     from kerascap.data import DataSource
-    from kerascap.training import Settings
 
     return Settings(
         DataSource(str(scenes)),
@@ -56,7 +56,7 @@ def small_settings(scenes):
 @pytest.fixture(scope="session")
 def small_run(small_settings, tmp_path_factory):
     """A finished run: XE, then SCST. Do not change it."""
-    from kerascap.training import train
+    from kerascap import train
 
     return train(small_settings, tmp_path_factory.mktemp("runs") / "small")
 

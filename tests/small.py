@@ -9,7 +9,7 @@ import tensorflow as tf
 from kerascap.decoders import DECODERS
 from kerascap.features.batches import Batch
 from kerascap.layers.pretrained import PretrainedDecoder
-from kerascap.text import END
+from tests.special_ids import END
 
 WIDTH = 5
 SIZES = {

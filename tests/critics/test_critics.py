@@ -5,10 +5,11 @@ import tensorflow as tf
 from kerascap.critics import JointEmbedding, ValueNetwork
 from kerascap.features.batches import TrainingSet
 from kerascap.layers.layout import Padded
-from kerascap.text import END, START, Vocabulary
+from kerascap.text import Vocabulary
 from kerascap.training import EmbeddingTrainer, FusedAdam
 from kerascap.training.embedding import retrieval_recall
 from tests.small import WIDTH, batch_of, mixed_batch, scrambled
+from tests.special_ids import END, START
 
 
 def test_stepping_the_value_network_equals_its_whole_pass():

@@ -9,7 +9,6 @@ from kerascap.decoders import DECODERS, caption_mask
 from kerascap.layers.layout import Padded
 from kerascap.layers.prefix_tree import PrefixTree
 from kerascap.layers.weights import with_vocabulary_size
-from kerascap.text import END, PAD, START, UNKNOWN
 from tests.small import (
     FROM_SCRATCH,
     SIZES,
@@ -20,6 +19,7 @@ from tests.small import (
     scrambled,
     small_decoder,
 )
+from tests.special_ids import END, PAD, START, UNKNOWN
 
 
 @pytest.fixture(scope="module", params=FROM_SCRATCH)

@@ -7,8 +7,9 @@ from kerascap.decoders import DECODERS
 from kerascap.encoders import PRESETS
 from kerascap.formats.model_folder import EncoderSpec
 from kerascap.formats.search import Search
-from kerascap.text import END, SPECIALS, Vocabulary
+from kerascap.text import SPECIALS, Vocabulary
 from tests.small import SIZES, scrambled
+from tests.special_ids import END
 
 TOKENS = [*SPECIALS, "a", "dog", "'s", "un", "##believ", "##able", "né", "犬", "##が", "<b>", "red"]
 

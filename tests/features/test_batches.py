@@ -1,7 +1,8 @@
 import numpy as np
 
 from kerascap.features.batches import TrainingSet
-from kerascap.text import END, Vocabulary
+from kerascap.text import Vocabulary
+from tests.special_ids import END
 
 VOCABULARY = Vocabulary.learn(["a a b"], min_count=1)
 

@@ -4,13 +4,12 @@ import numpy as np
 import pytest
 from PIL import Image, ImageChops
 
-from kerascap import Captioner
+from kerascap import Captioner, train
 from kerascap.data import DataSource, load_data, load_image
 from kerascap.errors import InputError
 from kerascap.features import extract_features
 from kerascap.inference.attention_maps import AttentionMap, attention_maps
 from kerascap.reports.attention import heat_map, heat_map_key, labelled
-from kerascap.training import train
 from tests.small import SIZES
 
 

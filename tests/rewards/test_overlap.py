@@ -11,8 +11,8 @@ from pycocoevalcap.rouge.rouge import Rouge
 
 from kerascap.features.batches import Batch
 from kerascap.rewards import BleuReward, CiderReward, RougeReward
-from kerascap.text import END
 from tests.small import padded
+from tests.special_ids import END
 
 # Few words, so that n-grams repeat; one of them with an id past any vocabulary.
 words = st.lists(st.sampled_from([4, 5, 6, 7, 2_000_000]), max_size=9)

@@ -8,8 +8,9 @@ from kerascap.critics import JointEmbedding
 from kerascap.features.batches import TrainingSet
 from kerascap.rewards import REWARDS, EuclideanReward, LossReward, WeightedSum, make_reward
 from kerascap.rewards.reward import per_step
-from kerascap.text import END, Vocabulary
+from kerascap.text import Vocabulary
 from tests.small import WIDTH, batch_of, mixed_batch, padded, scrambled, small_decoder
+from tests.special_ids import END
 
 REFERENCE = [4, 5, 6, 7, END]
 

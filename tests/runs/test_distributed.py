@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
+from kerascap import train
 from kerascap.errors import InputError
 from kerascap.runs.run_folder import Run
 from kerascap.runs.settings_file import write_settings
 from kerascap.runs.tf_config import worker_shard
-from kerascap.training import train
 from tests.processes import start_training, wait_for_epoch, weight_gap
 
 

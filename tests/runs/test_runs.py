@@ -9,13 +9,12 @@ from pathlib import Path
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from kerascap import Captioner
+from kerascap import Captioner, train
 from kerascap.data import DataSource, load_data
 from kerascap.errors import InputError
 from kerascap.runs.history import report_captions
 from kerascap.runs.run_folder import Run, default_folder
 from kerascap.runs.settings_file import read_settings, write_settings
-from kerascap.training import train
 from tests.processes import start_training, wait_for_epoch, weight_gap
 
 

@@ -7,8 +7,8 @@ import pytest
 import tensorflow as tf
 
 from kerascap.search import Lookahead, beam_search, greedy_search, sample_captions
-from kerascap.text import END, START
 from tests.small import every_caption
+from tests.special_ids import END, START
 
 A, B, C = 4, 5, 6
 

@@ -3,7 +3,8 @@ import sys
 import pytest
 
 from kerascap.errors import InputError
-from kerascap.text import END, PAD, SPECIALS, START, TOKENIZERS, UNKNOWN, Vocabulary
+from kerascap.text import SPECIALS, TOKENIZERS, Vocabulary
+from tests.special_ids import END, PAD, START, UNKNOWN
 
 CAPTIONS = [
     "a man's dog isn't (very) wet",

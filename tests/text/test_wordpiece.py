@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kerascap.text import UNKNOWN, Vocabulary
+from kerascap.text import Vocabulary
 from kerascap.text.tokenizer import spell
+from tests.special_ids import UNKNOWN
 
 tensorflow_text = pytest.importorskip("tensorflow_text")
 

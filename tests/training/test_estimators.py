@@ -12,7 +12,6 @@ from kerascap.critics import ValueNetwork
 from kerascap.features.batches import Batch
 from kerascap.layers.tokens import caption_weights
 from kerascap.rewards.reward import per_step
-from kerascap.text import END
 from kerascap.training import (
     ActorCriticTrainer,
     FusedAdam,
@@ -22,6 +21,7 @@ from kerascap.training import (
 )
 from kerascap.training.variance import GradientRecorder, gradient_variance
 from tests.small import WIDTH, batch_of, every_caption, padded, small_decoder
+from tests.special_ids import END
 
 CAPTIONS = every_caption((4, 5), 3)
 TOKENS = padded([CAPTIONS])
