@@ -41,6 +41,7 @@ ALIASES = {
     "data.loading:read_data": "data.loading:parse_captions",
     "decoders.network:CaptionNetwork": "layers.network:ImageTextNetwork",
     "decoders.network:shortened": "layers.network:rescaled",
+    "encoders.weights:encoder_revision": "encoders.revisions:encoder_revision",
     "evaluation:open_captioner": "inference.loading:open_captioner",
     "evaluation:open_model": "inference.loading:open_model",
     "export:SavedModelCaptioner": "inference.saved_model:SavedModelCaptioner",

@@ -1,4 +1,4 @@
-"""From what a user calls an encoder to its Preset, its weights and their revision.
+"""From what a user calls an encoder to its Preset and its weights.
 
 An encoder is a built-in name, hf://OWNER/MODEL, a folder, module:Name, or an object.
 """
@@ -95,22 +95,6 @@ def smolvlm_folder(name: str = "smolvlm", weights: str | Path | None = None) -> 
             file = pattern.replace("*", "")
             raise InputError(f"{folder}: holds no {file}. Add the one from the model's repository.")
     return folder
-
-
-def encoder_revision(name: Any, weights: Path | None = None) -> str:
-    """Identifies the weights that load_encoder would use.
-
-    A built-in encoder needs neither TensorFlow nor the network for it. A repository is fetched
-    once, and a user's network without a checkpoint is built.
-    """
-    preset = find_preset(name, weights)
-    if preset.checkpoint:
-        return preset.checkpoint.revision(Path(weights) if weights else None)
-    if is_ours(preset):
-        return preset.revision
-    from kerascap.encoders.encoder import load_encoder
-
-    return load_encoder(name, weights).revision
 
 
 def is_ours(preset: Preset) -> bool:
