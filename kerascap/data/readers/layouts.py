@@ -122,7 +122,7 @@ def _read_shards(folder: Path, shards: list[Path], source: DataSource) -> Readin
             "--captions PATTERN, or give one set's folder as DATA."
         )
     readings = {file: read_shard(file, source) for file in shards}
-    for reading in list(readings.values())[1:]:
+    for reading in [reading for reading in readings.values() if reading.rows][1:]:
         reading.notes.clear()  # the first has said it
     return _placed(readings, folder)
 

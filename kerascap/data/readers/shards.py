@@ -5,17 +5,19 @@ Everything after the readers takes an image as a file, so a shard is unpacked on
 
 import hashlib
 import json
+import os
 import posixpath
 import tarfile
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from filelock import FileLock
 
 from kerascap._support.console import say
 from kerascap._support.storage import cache_folder, staged
+from kerascap.data.caption_set import Problem
 from kerascap.data.folders import is_image_name
 from kerascap.data.readers.columns import key, names_an_image
 from kerascap.data.readers.records import fields, read_records
@@ -42,6 +44,8 @@ def read_shard(file: Path, source: DataSource) -> Reading:
     folder = _unpacked(file)
     with (folder / _RECORDS).open(encoding="ascii") as stream:
         entries = [json.loads(line) for line in stream]
+    if not entries:  # img2dataset leaves such a shard where every download failed
+        return Reading(problems=[Problem(file, None, "the shard is empty")])
     lines = range(1, len(entries) + 1)
     columns = list(dict.fromkeys(name for entry in entries for name in entry["images"]))
     chosen = [name for name in columns if key(name) == key(source.image_column or name)]
@@ -101,7 +105,9 @@ def _written(image: _Image, name: str | None, folder: Path) -> str:
     name = image.name or name or ""
     if not image.content:
         return f"/{name}"
-    digest = hashlib.sha256(ascii(name).encode() + image.content).hexdigest()[:16]
+    # A set with a row for each caption repeats its photos, so a row's number tells none apart.
+    own = name if is_image_name(name) else ""
+    digest = hashlib.sha256(ascii(own).encode() + image.content).hexdigest()[:16]
     (folder / digest).write_bytes(image.content)
     return f"{digest}/{name or digest}"
 
@@ -131,20 +137,29 @@ def _with_images(value: Any) -> Any:
 def _tar_samples(file: Path) -> Iterator[dict[str, Any]]:
     from webdataset.tariterators import group_by_keys, tar_file_expander
 
-    captioned = False
+    captioned = []
     try:
         with file.open("rb") as stream:
             for sample in group_by_keys(tar_file_expander([{"url": str(file), "stream": stream}])):
                 record = _tar_record(sample)
-                captioned |= "image" in record and len(record) > 1
+                captioned.append("image" in record and len(record) > 1)
                 yield record
+            if not _is_whole(stream):
+                raise tarfile.ReadError("unexpected end of data")
     except (tarfile.TarError, ValueError) as error:
         raise _damaged(file, "WebDataset", error) from error
-    if not captioned:
+    if captioned and not any(captioned):
         raise NotCaptions(
             f"{file} is an archive, but no WebDataset shard (x.jpg, then x.txt or x.json): "
             "unpack it, and give the folder."
         )
+
+
+def _is_whole(tar: IO[bytes]) -> bool:
+    """A tar ends with two blocks of zeros. `tarfile` takes a cut in a header for the end."""
+    end = bytes(2 * tarfile.BLOCKSIZE)
+    tar.seek(max(tar.seek(0, os.SEEK_END) - len(end), 0))
+    return tar.read() == end
 
 
 def _tar_record(sample: dict[str, Any]) -> dict[str, Any]:

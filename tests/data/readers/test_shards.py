@@ -137,3 +137,33 @@ def test_what_is_no_shard(tmp_path, photos, write, tar, load):
     for name in ("cut.tar", "pointer.parquet"):
         with pytest.raises(InputError, match=f"{name}: damaged"):
             load(name)
+
+
+@pytest.mark.parametrize("into_header", [0, 100])
+def test_a_tar_cut_between_samples_is_refused(tmp_path, write, tar, load, into_header):
+    tar("0.tar", *({"__key__": key, "png": png(1), "txt": "A dog"} for key in "ab"))
+    with tarfile.open(tmp_path / "0.tar") as archive:
+        end = archive.getmember("b.png").offset + into_header
+    write("0.tar", (tmp_path / "0.tar").read_bytes()[:end])
+    with pytest.raises(InputError, match="0.tar: damaged"):
+        load()
+
+
+def test_an_empty_shard_costs_only_itself(tar, parquet, load):
+    tar("0.tar")
+    parquet("1.parquet")
+    tar("2.tar", {"__key__": "a", "png": png(1), "txt": "A dog"})
+    data = load()
+    assert seen(data) == [(1, "A dog", "train")]
+    assert [(p.file.name, p.message) for p in data.problems] == [
+        (name, "the shard is empty") for name in ("0.tar", "1.parquet")
+    ]
+
+
+def test_a_photo_repeated_in_numbered_rows_is_one_image(parquet, load):
+    rows = [(1, "A dog"), (1, "A pup"), (2, "A cat")]
+    parquet(
+        "test.parquet",
+        *({"id": n, "image": image(level), "text": text} for n, (level, text) in enumerate(rows)),
+    )
+    assert seen(load()) == [(1, "A dog", "A pup", "test"), (2, "A cat", "test")]
