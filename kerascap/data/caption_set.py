@@ -47,7 +47,8 @@ class Example:
 
     def problem(self, cause: str, skipped: bool = True) -> Problem:
         count = len(self.captions) if skipped else 0
-        return Problem(self.file or self.path, self.line, f"{self.name}: {cause}", count)
+        name = self.name.replace("\n", r"\n").replace("\t", r"\t")  # as in JSON's photos\new.jpg
+        return Problem(self.file or self.path, self.line, f"{name}: {cause}", count)
 
 
 @dataclass(frozen=True)

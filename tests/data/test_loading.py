@@ -190,6 +190,7 @@ def test_urls_with_one_file_name_are_never_one_photo(photos, write, load, form):
         (2, 2, True),
         (4, 1, True),
     ]
+    assert load().problems[0].message.startswith(f"{form.format('a')}: ")
     kept = load(need_images=False).examples
     assert len({e.name for e in kept}) == 3 and all(len(set(e.captions)) == 1 for e in kept)
 

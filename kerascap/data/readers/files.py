@@ -30,7 +30,7 @@ class OnlyNames(Undecided):
         super().__init__(
             f"{file} lists images but no captions. If those are on the same lines of another "
             f"file, join the two with a tab: paste {shlex.quote(str(file))} CAPTIONS > "
-            f"{shlex.quote(file.stem + '.tsv')}"
+            f"{shlex.quote(str(file.with_suffix('.tsv')))}"
         )
 
 

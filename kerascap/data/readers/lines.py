@@ -31,7 +31,8 @@ def read_lines(file: Path, text: str, source: DataSource, finder: ImageFinder) -
 
     def is_row(line: str) -> bool:
         name, caption = _parted(line)
-        return is_text(caption) and is_name(name)
+        is_cell = line.startswith(f"{name}\t") and name.startswith('"')  # a spreadsheet's quotes
+        return is_text(caption) and is_name(name) and not is_cell
 
     sample = first_lines(text)
     if _mostly(map(is_row, sample)):

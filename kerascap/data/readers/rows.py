@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from kerascap.data.caption_set import Problem
-from kerascap.data.folders import IMAGE_SUFFIX
+from kerascap.data.folders import IMAGE_SUFFIX, url_address
 from kerascap.errors import InputError
 
 CAPTION_NUMBER = r"(?:#[a-z]+)?#\d+"  # Flickr8k's #0, and Flickr8k-CN's #zhc#0
@@ -77,7 +77,8 @@ class Reading:
 def clean_name(name: str) -> str:
     """An image's name with forward slashes, and without Explorer's quotes or Flickr's `#n`."""
     name = re.sub(CAPTION_NUMBER + "$", "", name.strip().strip('"')).replace("\\", "/")
-    return name and posixpath.normpath(unicodedata.normalize("NFC", name))
+    name = unicodedata.normalize("NFC", name)
+    return name.rstrip("/") if url_address(name) else name and posixpath.normpath(name)
 
 
 def clean_id(value: object) -> int | str | None:

@@ -151,5 +151,5 @@ def test_coco_images_without_names_are_found_by_their_number(tmp_path, photos, w
 def test_a_windows_path_pasted_into_json_is_named_as_the_cause(photos, write, load, name, path):
     photos("photos/new.jpg", "a.jpg")
     write(name, '{"image": "' + path + '", "caption": "A dog"}')
-    with pytest.raises(InputError, match="(?s)line 1: .*Windows path"):
+    with pytest.raises(InputError, match="line 1: .*Windows path"):
         load()

@@ -1,3 +1,6 @@
+import shlex
+from pathlib import Path
+
 import pytest
 
 from kerascap.errors import InputError
@@ -8,7 +11,7 @@ TEXTS = ["A dog, wet; it runs", "एक बिल्ली सो रही ह�
 @pytest.mark.parametrize(
     "form",
     ["{}.jpg {}", "{}.jpg   {}", "{}.jpg#0 {}", "{}.jpg#zhc#1 {}", "{}.jpg#zhc#1\t{}"]
-    + ["{} {}", "{}\t {}", "{}|{}", '{},"{}"', "{}\t0\t{}"],
+    + ["{} {}", "{}\t {}", "{}|{}", '{},"{}"', "{}\t0\t{}", '"{}"\t" {}"'],
 )
 @pytest.mark.parametrize("names", [["s_01", "s_02", "s_03"], ["dog", "cat", "cow"]])
 def test_a_name_then_a_caption(photos, write, load, form, names):
@@ -53,5 +56,9 @@ def test_line_aligned_files_get_advice_that_works(write, load, captions):
     for data in ("", "splits/val.txt", "raw/val.de"):
         with pytest.raises(InputError, match="join the two.*paste"):
             load(data, need_images=False)
-    write("val.tsv", "a.jpg\tEin Hund.\nb.jpg\tEine Katze.\n")
+    with pytest.raises(InputError) as advice:
+        load("splits/val.txt")
+    joined = Path(shlex.split(str(advice.value).rpartition(">")[2])[0])
+    assert joined.is_absolute()  # as DATA is, so it lands in the data wherever the user stands
+    write(joined, "a.jpg\tEin Hund.\nb.jpg\tEine Katze.\n")
     assert captions(need_images=False) == {"a.jpg": ["Ein Hund."], "b.jpg": ["Eine Katze."]}
