@@ -135,7 +135,7 @@ def test_an_export_that_disagrees_leaves_nothing(random_model, tmp_path, monkeyp
         return parts | {"h": parts["c"], "c": parts["h"]} if "c" in parts else parts
 
     monkeypatch.setattr(lite_graph.Packing, "unpack", swapped)
-    with pytest.raises(InputError, match="export is wrong.*logits differ"):
+    with pytest.raises(InputError, match="export is wrong.*logits of the float32 export differ"):
         export_tflite(random_model(), tmp_path / "new" / "x.tflite")
     assert not list(tmp_path.iterdir())
 
@@ -203,7 +203,9 @@ def test_captioning_never_imports_tensorflow_and_is_quiet(exported, tmp_path):
     command = [sys.executable, "-c", program, "caption", tmp_path, "--model", exported, "--json"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert json.loads(done.stdout)["caption"] == LiteCaptioner(exported).caption(tmp_path / "a.png")
-    assert done.returncode == 1 and len(done.stderr.splitlines()) == 1 and "b.jpg" in done.stderr
+    # LiteRT's native code announces its delegate, and has no switch for that.
+    (message,) = [line for line in done.stderr.splitlines() if "XNNPACK" not in line]
+    assert done.returncode == 1 and "b.jpg" in message
 
 
 def test_the_example_client_gives_the_greedy_caption_of_a_turned_photo(pair, tmp_path, capsys):
