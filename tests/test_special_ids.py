@@ -1,10 +1,13 @@
 """Renumbering a vocabulary changes nothing: no code takes a special id from a constant."""
 
+import runpy
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
 import tensorflow as tf
+from PIL import Image
 
 from kerascap import Captioner
 from kerascap.critics import JointEmbedding, ValueNetwork
@@ -89,9 +92,13 @@ def test_a_network_made_for_other_ids_is_refused():
         XETrainer(models()[0].decoder).train_step(data_and_batch(models()[1])[1])
 
 
-def test_both_exports_agree(tmp_path):
+def test_both_exports_agree(tmp_path, capsys):
     (usual, moved), images = models(), list(sample_scenes(3))
     lite = LiteCaptioner(export_tflite(moved, tmp_path / "m.tflite"))
     served = SavedModelCaptioner(export_saved_model(moved, tmp_path / "served"))
     assert lite.caption(images) == served.caption(images) == usual.caption(images)
     assert lite.text(lite.greedy_tokens(images[0])) == usual.caption(images[0], beam=1)
+    Image.fromarray(images[0]).save(photo := tmp_path / "a.png")
+    example = runpy.run_path(str(Path(__file__).parents[1] / "examples/lite/caption.py"))
+    example["main"](str(tmp_path / "m.tflite"), str(photo))
+    assert capsys.readouterr().out == f"{photo}: {usual.caption(photo, beam=1)}\n"
