@@ -62,6 +62,13 @@ class Source(str):
     __repr__ = str.__str__
 
 
+def constructor(kind):
+    """A named tuple's is `__new__`, and a class with neither takes no arguments."""
+    if kind.__init__ is not object.__init__:
+        return kind.__init__
+    return kind.__new__ if kind.__new__ is not object.__new__ else lambda self: None
+
+
 def members(kind):
     """Public methods and attributes, those that its constructor sets too; not Keras's own."""
     names = set()
@@ -78,7 +85,7 @@ def members(kind):
 def described(thing):
     """One line for a function or a value; for a class, one for it and one for each member."""
     if isinstance(thing, type):
-        own = {"": signature(thing.__init__)}
+        own = {"": signature(constructor(thing))}
         for name in members(thing):
             member = getattr(thing, name, None)
             is_method = inspect.isroutine(member) and callable(member)
