@@ -3,7 +3,7 @@
 import copy
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -158,8 +158,8 @@ class Captioner(BaseCaptioner):
         """What an export of this model says of itself."""
         names = self.encoder_spec.name, DECODERS.name_of(type(self.decoder))
         words = self.vocabulary
-        spelling = list(words.pieces), None, words.special, words.byte_level
-        return Manifest(*names, quantize, self.encoder.size, search, *spelling)
+        manifest = Manifest(*names, quantize, self.encoder.size, search, list(words.pieces))
+        return replace(manifest, special=words.special, byte_level=words.byte_level)
 
     def in_float32(self) -> Self:
         """As it is exported: without the mixed precision that it may have been made under."""

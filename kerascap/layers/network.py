@@ -96,7 +96,7 @@ class ImageTextNetwork(Configurable):
             counts[name] += 1
             return name if counts[name] == 1 else f"{name}_{counts[name] - 1}"
 
-        owners = {}
+        owners: dict[int, str] = {}
         for layer in self.layers:
             stem = re.sub(r"_\d+$", "", layer.name)
             automatic = stem.replace("_", "") == type(layer).__name__.lower().replace("_", "")

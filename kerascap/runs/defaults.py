@@ -23,7 +23,9 @@ class _DefaultFloat(float):
 
 def unless_set(value: Number) -> Number:
     """A default that reads as its number, but gives way to a part's or a resumed run's, as None."""
-    return _DefaultFloat(value) if isinstance(value, float) else _DefaultInt(value)
+    if isinstance(value, float):
+        return _DefaultFloat(value)
+    return _DefaultInt(value)
 
 
 def is_open(value: Any) -> bool:

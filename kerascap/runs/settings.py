@@ -144,7 +144,8 @@ class Settings:
         if demo and self.decoder == "policy" and not (init or self.decoder_options):
             self = replace(self, decoder_options=dict(DEMO_POLICY))
         method = find_method(self.method)
-        defaults = {"encoder": DEFAULT_ENCODER, "tokenizer": "word", "value_epochs": 0}
+        defaults: dict[str, Any] = {"encoder": DEFAULT_ENCODER, "tokenizer": "word"}
+        defaults["value_epochs"] = 0
         defaults |= part_defaults(method) | part_defaults(find_decoder(self.decoder))
         defaults.pop("epochs")  # `sized` chooses
         if unknown := defaults.keys() - _TYPES.keys():

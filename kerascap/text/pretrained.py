@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from tokenizers import Tokenizer
 
@@ -37,7 +37,7 @@ class PretrainedVocabulary(Vocabulary):
             # Without its added tokens, "<image>" in a caption is text.
             plain = Tokenizer.from_str(json.dumps(document | {"added_tokens": []}))
             # transformers still needs tokenizers 0.x, which has no such step.
-            self._tokenizer = plain.compile() if hasattr(plain, "compile") else plain
+            self._tokenizer: Any = plain.compile() if hasattr(plain, "compile") else plain
         except Exception as error:  # the library raises nothing more specific
             raise InputError(f"{file} is not a tokenizer ({error}). Copy it again.") from error
         self._file, self.tokenizer = file, PRETRAINED

@@ -103,7 +103,7 @@ class Trainer(Configurable):
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
-        read = {"reward": deserialize_reward}
+        read: dict[str, Callable[[Any], Any]] = {"reward": deserialize_reward}
         plain = keras.saving.deserialize_keras_object
         return cls(**{name: read.get(name, plain)(value) for name, value in config.items()})
 
