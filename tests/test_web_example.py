@@ -17,8 +17,9 @@ from kerascap import Captioner
 from kerascap.data import load_image, sample_scenes
 from kerascap.data.images import MAX_PIXELS
 from kerascap.export import export_tflite
-from kerascap.formats.manifest import FORMAT_VERSION, MANIFEST
+from kerascap.formats.manifest import MANIFEST
 from kerascap.formats.search import Search
+from kerascap.formats.versions import FORMAT_VERSION
 from kerascap.inference.lite import LiteCaptioner
 from kerascap.inference.lite_search import beam_search
 from tests.browser import SCREENS, THEMES, phone
