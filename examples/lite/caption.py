@@ -26,7 +26,10 @@ def main(model: str, *photos: str) -> None:
     caption = Interpreter(model, num_threads=2).get_signature_runner("caption")
     for photo in photos:
         tokens = caption(image=pixels(photo, about["image_size"]))["tokens"][0]
-        print(f"{photo}:", "".join(about["pieces"][token] for token in tokens).strip())
+        text = "".join(about["pieces"][token] for token in tokens)
+        if about.get("byte_level"):
+            text = text.encode("latin-1").decode(errors="ignore")
+        print(f"{photo}:", text.strip())
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 import { DownloadError } from "./download.js";
 import { loadModel } from "./litert.js";
-import { readManifest } from "./manifest.js";
+import { captionText, readManifest } from "./manifest.js";
 import { loadPixels } from "./pixels.js";
 import { beamSearch } from "./search.js";
 
@@ -41,13 +41,13 @@ export class Captioner {
   }
 
   async captionPixels(image) {
-    const { search, special, pieces } = this.manifest;
+    const { search, special } = this.manifest;
     try {
       const { context, state } = await this.invoke("encode", { image });
       const step = (state, token) => this.invoke("step", { context, state, token: Int32Array.of(token) });
       const best = await beamSearch(step, state, search, special);
       if (!best) throw new Error("its logits are not numbers");
-      return { text: best.tokens.map((token) => pieces[token]).join("").trim(), score: best.logProb };
+      return { text: captionText(best.tokens, this.manifest), score: best.logProb };
     } catch (cause) {
       const message = `${this.name} failed to run (${cause.message}). Export it again, or choose another.`;
       throw new Error(message, { cause });

@@ -34,6 +34,14 @@ export function readManifest(bytes, name) {
   return manifest;
 }
 
+/** The caption that `tokens` spell. */
+export function captionText(tokens, { pieces, byte_level }) {
+  const text = tokens.map((token) => pieces[token]).join("");
+  if (!byte_level) return text.trim();
+  const bytes = Uint8Array.from(text, (character) => character.charCodeAt(0));
+  return new TextDecoder().decode(bytes).replaceAll("\ufffd", "").trim();
+}
+
 /** Each uncompressed {name, offset, content, crc}. The numbers are offsets in ZIP's three records. */
 function storedMembers(bytes) {
   const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);

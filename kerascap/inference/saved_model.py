@@ -87,15 +87,15 @@ class SavedModelCaptioner(BaseCaptioner):
             raise ImageError(name, str(error.strerror).lower()) from None
         except tf.errors.InvalidArgumentError:  # an export from before graphs caught this
             raise ImageError(name, "damaged image (TensorFlow cannot decode it)") from None
-        error = found["error"][0].decode()
-        if error == NO_WEBP:
+        refusal = found["error"][0].decode()
+        if refusal == NO_WEBP:
             pixels = load_image(image, self.image_size)
             if not self._warned_of_webp:
-                warn(f"WebP files are converted for this export. A server would answer: {error}.")
+                warn(f"WebP files are converted for this export. A server would answer: {refusal}.")
                 self._warned_of_webp = True
             return self._describe(pixels)
-        if error:
-            raise ImageError(name, error)
+        if refusal:
+            raise ImageError(name, refusal)
         return Caption(found["caption"][0].decode(), float(found["score"][0]))
 
     def _fixed_search(self) -> InputError:

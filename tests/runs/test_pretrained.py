@@ -1,19 +1,26 @@
 """The smolvlm decoder through the commands, on a tiny random base."""
 
 import json
+import runpy
 import shutil
+import subprocess
+from pathlib import Path
 
 import keras
 import pytest
+from PIL import Image
 
 from kerascap import Captioner
 from kerascap.data import sample_scenes, write_scenes
+from kerascap.decoders import SmolVLMDecoder
 from kerascap.errors import InputError
 from kerascap.export import export_saved_model, export_tflite
 from kerascap.inference import LiteCaptioner, SavedModelCaptioner
 from kerascap.runs import Run, Settings
 from kerascap.runs.settings_file import changed, read_settings
 from tests.small import scrambled
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 @pytest.fixture(scope="module")
@@ -86,7 +93,7 @@ def test_a_keras_file_holds_the_adapter(trained, tmp_path):
     ]
 
 
-def test_both_exports_write_kerass_captions_in_any_script(trained, tmp_path):
+def test_both_exports_write_kerass_captions_in_any_script(trained, tmp_path, capsys):
     run, _, base = trained
     model, images = Captioner.load(run.folder, base), list(sample_scenes(6))
     scrambled(model.decoder, 0.3)  # so that it writes all kinds of bytes
@@ -97,6 +104,20 @@ def test_both_exports_write_kerass_captions_in_any_script(trained, tmp_path):
     assert lite.caption(images) == served.caption(images) == expected
     assert lite.text(lite.greedy_tokens(images[0])) == model.caption(images[0], beam=1)
     assert lite.text(model.vocabulary.encode("Ein Fuß, 犬.")) == "Ein Fuß, 犬."
+
+    Image.fromarray(images[0]).save(photo := tmp_path / "a.png")
+    runpy.run_path(str(EXAMPLES / "lite/caption.py"))["main"](str(tmp_path / "m.tflite"), photo)
+    assert capsys.readouterr().out == f"{photo}: {model.caption(photo, beam=1)}\n"
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs Node.js")
+def test_the_web_example_spells_bytes_as_python_does(smolvlm_folder):
+    vocabulary = SmolVLMDecoder.vocabulary_of(str(smolvlm_folder))
+    tokens = vocabulary.encode("犬 voilà") + vocabulary.encode_verbatim("犬")[:2]
+    arguments = json.dumps([tokens, {"pieces": vocabulary.pieces, "byte_level": True}])
+    module = json.dumps((EXAMPLES / "web/manifest.js").as_uri())
+    script = f"import({module}).then((m) => console.log(m.captionText(...{arguments})))"
+    assert subprocess.check_output(["node", "-e", script]).decode() == "犬 voilà\n"
 
 
 @pytest.mark.parametrize(
