@@ -28,10 +28,10 @@ from .options import data_options, path_option
 from .setting_options import setting
 
 
-def by_decoder(name: str) -> str:
+def by_decoder(name: str, usual: Any = None) -> str:
     """Such as `8 for merge, else 6`."""
     own = {part: d[name] for part, d in DECODERS.declared("defaults").items() if name in d}
-    usual = declared_in("kerascap.layers.decoder:Decoder", "defaults")[name]
+    usual = usual or declared_in("kerascap.layers.decoder:Decoder", "defaults")[name]
     return ", ".join([*(f"{value} for {part}" for part, value in own.items()), f"else {usual}"])
 
 
@@ -55,7 +55,7 @@ _RL_EPOCHS = declared_in("kerascap.training.rollouts:PolicyTrainer", "defaults")
     "grid",
     "Also extract an N x N grid of features.",
     int,
-    f"{by_decoder('grid')}; less for an encoder with a coarser map",
+    f"{by_decoder('grid')}; but at most the encoder's map",
 )
 @setting("normalization", "How features are scaled.", default="the encoder's")
 @setting(
@@ -88,11 +88,16 @@ _RL_EPOCHS = declared_in("kerascap.training.rollouts:PolicyTrainer", "defaults")
 @setting("baseline", f"{_BASELINES}.", "NAME", "the first")
 @setting("samples", "Captions sampled for each image.", int)
 @setting("xe_weight", "Weight of a cross-entropy term beside the reward.", float)
-@setting("rl_epochs", "Epochs of --method.", int, _RL_EPOCHS)
+@setting("rl_epochs", "Epochs of --method.", int, by_decoder("rl_epochs", _RL_EPOCHS))
 @setting("rl_learning_rate", "The peak rate of RL.", float)
 @setting("value_epochs", "Epochs of fitting a value network, for a critic or lookahead.", int)
 @setting("embedding_epochs", "Epochs of fitting the embedding reward.", int)
-@setting("batch_size", "Images a step, over all devices.", int)
+@setting(
+    "batch_size",
+    "Images a step, over all devices.",
+    int,
+    by_decoder("batch_size", Settings.batch_size),
+)
 @setting(
     "patience", "End a stage after N epochs with no better validation CIDEr.", int, "4 or more"
 )

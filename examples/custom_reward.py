@@ -16,7 +16,7 @@ from kerascap import Captioner
 from kerascap.data import load_data
 from kerascap.features.batches import Batch, TrainingSet
 from kerascap.features.examples import example_features
-from kerascap.rewards import CiderReward, TextReward, WeightedSum
+from kerascap.rewards import TextReward, make_reward
 from kerascap.training import FusedAdam, SCSTTrainer, Validation
 
 
@@ -39,7 +39,7 @@ def main(start: str, data: str, out: str) -> None:
         for split in (examples.split("train"), examples.split("val"))
     )
     training_set = TrainingSet(*train, model.vocabulary)
-    reward = WeightedSum([(CiderReward(training_set.all_references()), 1.0), (brevity, 1.0)])
+    reward = make_reward({"cider": 1.0, brevity: 1.0}, training_set, model.decoder)
 
     trainer = SCSTTrainer(model.decoder, reward, max_length=model.search.max_length)
     trainer.compile(FusedAdam(1e-3))

@@ -12,6 +12,21 @@ from kerascap.metrics import Scorer
 from kerascap.runs.settings_file import read_settings
 
 SHIPPED = shipped_models()
+# What release 0.1.0 wrote for two images of random features.
+RELEASED = {
+    "flickr8k-best": [
+        ("a man is standing in the air", -2.809),
+        ("a man in a black shirt is in the air", -5.148),
+    ],
+    "flickr8k-policy": [
+        ("a little boy is standing in front of a display", -3.72),
+        ("a brown dog is standing in the grass", -2.783),
+    ],
+    "flickr8k-small": [
+        ("a black and white dog is standing in front of a blue building", -5.479),
+        ("a black and white dog is standing in front of a white building", -4.002),
+    ],
+}
 
 
 @pytest.mark.parametrize("name", SHIPPED)
@@ -22,6 +37,14 @@ def test_a_shipped_model_is_small_and_has_its_card_and_settings(name):
     assert "research and education" in (folder / "README.md").read_text("utf-8")
     assert (settings.encoder, settings.decoder) == (about.encoder.name, about.decoder)
     assert settings.data.data == "flickr8k"
+
+
+@pytest.mark.parametrize("name", RELEASED)
+def test_a_released_model_keeps_its_captions(name):
+    model = Captioner.load(name)
+    features = np.random.default_rng(0).normal(size=(2, *model.decoder.feature_shape))
+    expected = [(text, pytest.approx(score, abs=0.002)) for text, score in RELEASED[name]]
+    assert model.describe_features(features) == expected
 
 
 def test_the_default_model_opens_without_its_encoder():

@@ -1,5 +1,6 @@
 """Messages and progress bars, all on standard error so that standard output holds only results."""
 
+import logging
 import re
 import time
 from collections.abc import Callable, Iterator
@@ -20,15 +21,29 @@ def plain(text: object) -> str:
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 
+class _ToConsole(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        console.print(record.getMessage(), style=getattr(record, "style", None))
+
+
+# A program may set this logger's level, or give it other handlers.
+logger = logging.getLogger("kerascap")
+logger.addHandler(_ToConsole())
+logger.setLevel(logger.level or logging.INFO)
+logger.propagate = False
+
+
 def say(message: str, style: str | None = None) -> None:
-    console.print(plain(message), style=style)
+    logger.info(plain(message), extra={"style": style})
 
 
 def warn(message: str) -> None:
-    say(f"Warning: {message}", style="yellow")
+    logger.warning(plain(f"Warning: {message}"), extra={"style": "yellow"})
 
 
 def duration(seconds: float) -> str:
+    if seconds >= 2 * 3600:
+        return f"{seconds / 3600:.1f} h"
     return f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
 
 
@@ -46,7 +61,7 @@ def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
         bars.TextColumn("left"),
         console=console,
         transient=True,
-        disable=not console.is_terminal,
+        disable=not (console.is_terminal and logger.isEnabledFor(logging.INFO)),
         refresh_per_second=2,
         redirect_stdout=False,
     )

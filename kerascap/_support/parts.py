@@ -40,7 +40,8 @@ REWARDS: Registry[Any] = Registry(
 )
 
 
-def part_defaults(kind: type) -> dict[str, Any]:
-    """A decoder's or method's `defaults`, over those of its parents."""
-    layers = (vars(base).get("defaults", {}) for base in reversed(kind.__mro__))
+def part_defaults(kind: type, below: type = object) -> dict[str, Any]:
+    """A decoder's or method's `defaults`, over those of its parents that are `below` a class."""
+    bases = (base for base in reversed(kind.__mro__) if base not in below.__mro__)
+    layers = (vars(base).get("defaults", {}) for base in bases)
     return {name: value for layer in layers for name, value in layer.items()}

@@ -43,11 +43,10 @@ class SmolVLMDecoder(PretrainedDecoder):
 
     defaults = {
         "encoder": "smolvlm",
-        "grid": 16,
+        "grid": 16,  # or the whole map, where that is coarser
         "epochs": 1,
-        "learning_rate": 5e-4,
+        "learning_rate": 1e-3,
         "rl_epochs": 1,
-        "rl_learning_rate": 1e-4,
         "batch_size": 8,
     }
 

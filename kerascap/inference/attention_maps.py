@@ -18,7 +18,7 @@ class AttentionMap(NamedTuple):
 def has_attention_maps(model: Any) -> bool:
     """Whether it is a Keras model whose decoder attends to a grid."""
     decoder = getattr(model, "decoder", None)
-    return getattr(decoder, "locations", 1) > 1 and model.encoder_spec.grid > 0
+    return getattr(decoder, "gives_attention_maps", False) and model.encoder_spec.grid > 0
 
 
 def attention_maps(model: "Captioner", features: np.ndarray, caption: str) -> list[AttentionMap]:

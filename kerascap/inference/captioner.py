@@ -90,10 +90,8 @@ class Captioner(BaseCaptioner):
         }
         weights, configs = user_path(encoder_weights) if encoder_weights else None, about.networks
         if issubclass(kinds["decoder"], PretrainedDecoder):
-            base = configs["decoder"].get("base", about.encoder.name)
-            vocabulary = kinds["decoder"].vocabulary_of(base, weights)
-            if not about.encoder.foreign:
-                about.encoder.check_revision(encoder_revision(base, weights))
+            vocabulary = kinds["decoder"].vocabulary_of(about.encoder.name, weights)
+            about.encoder.check_revision(encoder_revision(about.encoder.name, weights))
             configs["decoder"]["base_weights"] = weights and str(weights)
         else:
             vocabulary = Vocabulary.load(folder / VOCABULARY, about.tokenizer)
@@ -141,13 +139,16 @@ class Captioner(BaseCaptioner):
                 pack_into_keras_file(Path(scratch), draft)
 
     def _write(self, folder: Path) -> None:
-        if not isinstance(self.decoder, PretrainedDecoder):
+        configs = {name: network.get_config() for name, network in self._networks.items()}
+        if isinstance(self.decoder, PretrainedDecoder):
+            configs["decoder"]["base_weights"] = None  # `load` is told where they are
+        else:
             self.vocabulary.save(folder / VOCABULARY)
         for name, network in self._networks.items():
             save_weights(network, folder / f"{name}.safetensors")
         Description(
             DECODERS.name_of(type(self.decoder)),
-            {name: network.get_config() for name, network in self._networks.items()},
+            configs,
             self.encoder_spec,
             self.vocabulary.tokenizer,
             self.search,

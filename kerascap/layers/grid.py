@@ -44,6 +44,11 @@ class GridDecoder(Decoder):
             self.cell_layer = dense(width, units, "cell", "relu")
             self.cell_positions = WordEmbedding(self.locations - 1, units, name="cell_positions")
 
+    @property
+    def gives_attention_maps(self) -> bool:
+        """Whether its state's `attention` [rows, 1 + cells] is over a grid."""
+        return self.locations > 1
+
     def adapt(self, features: Any) -> None:
         super().adapt(features)
         if self.locations > 1:

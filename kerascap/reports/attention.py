@@ -57,7 +57,7 @@ def check_attention_maps(model: Any) -> None:
     if not has_attention_maps(model):
         raise InputError(
             "--attention needs a model folder whose decoder attends to an encoder's --grid, as "
-            "attention and transformer do. This model reads only the image as a whole, has no "
+            "attention and transformer do. This model has another decoder, no grid or no "
             "encoder, or is an export."
         )
 

@@ -62,23 +62,12 @@ def run_vocabulary(
 ) -> Vocabulary:
     captions = (caption for example in train for caption in example.captions)
     if issubclass(decoder := find_decoder(settings.decoder), PretrainedDecoder):
-        base = about.networks["decoder"]["base"] if about else settings.encoder
-        return decoder.vocabulary_of(base, settings.weights_folder)
+        return decoder.vocabulary_of(settings.encoder, settings.weights_folder)
     if not (init and about):
         return Vocabulary.learn(captions, str(settings.tokenizer), settings.min_count)
     known = Vocabulary.load(init / VOCABULARY, about.tokenizer)
     # RL cannot learn a word that the model never says, so only XE gets new ones.
     return known if settings.epochs == 0 else known.grown(captions, settings.min_count)
-
-
-def run_objects(settings: Settings, train: Sequence[Example]) -> Objects | None:
-    """The --objects file, once it is seen to list every training image."""
-    if not settings.objects:
-        return None
-    objects = Objects(settings.objects)
-    for example in train:
-        objects.annotated(example.name)
-    return objects
 
 
 def usual_length(vocabulary: Vocabulary, examples: Sequence[Example]) -> int:
@@ -98,6 +87,14 @@ def caption_digests(split: str, examples: Sequence[Example]) -> dict[str, str]:
         f"{split} images' names": names.hexdigest()[:12],
         f"{split} captions": captions.hexdigest()[:12],
     }
+
+
+def object_digests(objects: Objects | None, train: Sequence[Example]) -> dict[str, str]:
+    """An InputError unless `objects` lists every training image."""
+    if objects is None:
+        return {}
+    listed = json.dumps([sorted(objects.annotated(example.name)) for example in train])
+    return {"training images' objects": hashlib.sha256(listed.encode()).hexdigest()[:12]}
 
 
 def _digest(features: Any) -> str:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from pathlib import Path
 
 import tensorflow as tf
 
@@ -30,7 +31,7 @@ def say_estimate(
 ) -> None:
     """`splits` are the training and validation images. Without `encodes`, features are given."""
     (train, val), encoder, weights = splits, plan.model.encoder, plan.model.encoder_weights
-    if encoder.foreign or not issubclass(plan.model.decoder, PretrainedDecoder):
+    if not issubclass(plan.model.decoder, PretrainedDecoder):
         return
     if (cost := plan.model.decoder.operations(encoder.name, weights)) is None:
         return
@@ -46,21 +47,22 @@ def say_estimate(
         if name in run.state.stages_done:
             return 0
         epochs = stage.schedule.epochs - len(run.state.records(name))
-        return epochs * (len(train) * _FORCED * cost.prefix + per_epoch + validation)
+        return epochs * (len(train) * _FORCED * cost.prefix + per_epoch)
 
     sampled = len(train) * plan.rl.options["samples"] * caption
+    forced = len(captions) * _LEARNT * caption
+    mixed_in = forced if plan.rl.options["xe_weight"] else 0
+    starts = isinstance(plan.model.start, Path) and "start" not in run.state.stages_done
     parts = {
         f"encoding {uncached:,} images": uncached * _ENCODED * cost.image,
-        "XE": left(plan.xe, len(captions) * _LEARNT * caption),
+        "validating the start": starts * validation,
+        "XE": left(plan.xe, forced + validation),
         "the value network": left(plan.value, sampled * _SEARCHED),
-        "RL": left(plan.rl, sampled * (_SEARCHED + _LEARNT)),
+        "RL": left(plan.rl, sampled * (_SEARCHED + _LEARNT) + mixed_in + validation),
     }
     rate = _operations_a_second()
     shares = ", ".join(f"{name} {duration(work / rate)}" for name, work in parts.items() if work)
-    say(
-        f"This should take about {duration(sum(parts.values()) / rate)}: {shares}. "
-        "A stopped run resumes after its last epoch."
-    )
+    say(f"This should take about {duration(sum(parts.values()) / rate)}: {shares}.")
 
 
 def _operations_a_second(size: int = 1024) -> float:

@@ -6,11 +6,15 @@ from pathlib import Path
 from kerascap._support.console import warn
 from kerascap.data import CaptionSet, Example
 from kerascap.encoders import encoder_revision, find_preset
+from kerascap.errors import InputError
 from kerascap.features import Features, read_features
 from kerascap.features.examples import as_read_by, example_features
 from kerascap.features.provenance import are_regions, come_from
 from kerascap.formats.model_folder import FOREIGN, Description, EncoderSpec
+from kerascap.layers.decoder import find_decoder
+from kerascap.layers.pretrained import PretrainedDecoder
 from kerascap.runs.settings import Settings
+from kerascap.text.vocabulary import PRETRAINED
 
 
 class FeatureSource:
@@ -26,6 +30,8 @@ class FeatureSource:
             # With no encoder named, nothing says that the first vector is a pooled one.
             unnamed = settings.encoder in (None, FOREIGN) and len(self._given.shape) > 1
             self.has_regions = not settings.grid and (unnamed or are_regions(self._given))
+            if settings.decoder and issubclass(find_decoder(settings.decoder), PretrainedDecoder):
+                self.has_regions = False  # it implies its encoder
 
     def encoder(self, settings: Settings, init: Description | None) -> EncoderSpec:
         """What the model will say that it reads. `settings` are resolved ones."""
@@ -42,10 +48,10 @@ class FeatureSource:
             given, unit = self.features(spec, self._examples), settings.normalization == "unit"
             if come_from(name, self._weights, given, self._examples, unit):
                 return spec
-        warn(
-            f"the features in {self._file} are not those that {name} gives for these photos, so "
-            "this model will caption such features, and refuse photos."
-        )
+        fault = f"features in {self._file} are not those that {name} gives for these photos"
+        if settings.tokenizer == PRETRAINED:
+            raise InputError(f"The {fault}, and this decoder reads no others. Drop --features.")
+        warn(f"the {fault}, so this model will caption such features, and refuse photos.")
         return foreign
 
     def shape(self, encoder: EncoderSpec) -> tuple[int, ...]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import keras
 import numpy as np
+import tensorflow as tf
 
 from kerascap._support.console import say
 from kerascap.runs.checkpoints import restore_checkpoint, save_checkpoint
@@ -21,10 +22,11 @@ from kerascap.runs.history import (
 )
 from kerascap.runs.plan import Schedule
 from kerascap.runs.run_folder import Run, Writer
-from kerascap.training.callbacks import EpochEnd, ProgressBar, Validation
+from kerascap.training.callbacks import EpochEnd, Periodically, ProgressBar, Validation
 from kerascap.training.optimizer import FusedAdam
 from kerascap.training.trainer import Trainer
 
+CHECKPOINT_SECONDS = 300.0  # within an epoch
 _WARMUP_SHARE = 0.03
 
 
@@ -89,9 +91,15 @@ class Fitter:
         )
         with self.cluster.strategy.scope():
             trainer.compile(FusedAdam(rates))
-        if done:
+        skipped = self.run.state.step
+        if done or skipped:
             restore_checkpoint(trainer, self.run.path("trainer"))
-            say(f"Resuming after {LABELS[stage]} epoch {done}.")
+            place = f"step {skipped} of " * bool(skipped) + f"{LABELS[stage]} epoch"
+            say(f"Resuming after {place} {done + bool(skipped)}.")
+
+        def checkpoint(steps_taken: int) -> None:
+            self.run.state.step += steps_taken
+            self.run.commit({"trainer": partial(save_checkpoint, trainer)})
 
         def keep(epoch: int, logs: dict[str, float]) -> bool:
             def commit() -> None:
@@ -101,11 +109,22 @@ class Fitter:
             self.as_chief(commit)
             return stage in self.run.state.stages_done
 
-        stream = partial(self.corpus.train.stream, schedule.batch_size, seed, done, identified=True)
-        with ProgressBar(LABELS[stage], epochs, steps) as bar:
-            watchers = [bar, validation, *self.callbacks] if validation else [bar]
-            callbacks = [*(watchers if self.cluster.chief else []), EpochEnd(keep)]
-            self.cluster.fit(trainer, stream, range(done, epochs), steps, callbacks)
+        def go_through(some: range, first_step: int) -> None:
+            def stream(shard: tuple[int, int]) -> tf.data.Dataset:
+                batches = self.corpus.train.stream(schedule.batch_size, seed, some[0], shard, True)
+                return batches.skip(first_step)
+
+            with ProgressBar(LABELS[stage], epochs, steps - first_step) as bar:
+                watchers = [bar, validation, *self.callbacks] if validation else [bar]
+                callbacks = [*(watchers if self.cluster.chief else []), EpochEnd(keep)]
+                if self.cluster.shard[1] == 1:  # workers would have to agree on the moment
+                    callbacks.append(Periodically(checkpoint, CHECKPOINT_SECONDS))
+                self.cluster.fit(trainer, stream, some, steps - first_step, callbacks)
+
+        if skipped:
+            go_through(range(done, done + 1), skipped)
+        if self.is_due(schedule):
+            go_through(range(done + bool(skipped), epochs), 0)
 
     def commit_epoch(
         self,
@@ -117,6 +136,7 @@ class Fitter:
     ) -> None:
         state, stage, epochs = self.run.state, schedule.stage, schedule.epochs
         state.history.append(record)
+        state.step = 0
         writers: dict[str, Writer] = {}
         stale = 0
         if validation:

@@ -1,5 +1,6 @@
 """Starting or resuming a run: all checks first, then features, then the stages."""
 
+import inspect
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
@@ -15,13 +16,14 @@ from kerascap._support.startup import start_tensorflow
 from kerascap.data import CaptionSet, checked_data
 from kerascap.errors import InputError
 from kerascap.formats.model_folder import Description, find_model
+from kerascap.metrics.chair import Objects
 from kerascap.rewards.making import find_reward
 from kerascap.runs.choices import flag, parse_reward
 from kerascap.runs.corpus import (
     Corpus,
     caption_digests,
     check_same_data,
-    run_objects,
+    object_digests,
     run_vocabulary,
     usual_length,
 )
@@ -40,6 +42,7 @@ from kerascap.runs.stages import run_stages
 from kerascap.runs.tf_config import worker_shard
 from kerascap.text import Vocabulary
 from kerascap.training.callbacks import Diverged
+from kerascap.training.methods import find_method
 
 
 def train(
@@ -62,8 +65,8 @@ def train(
     chief = worker_shard(settings.strategy)[0] == 0
     if chief:
         run.check_free(resume)
-    # With no epoch done there is nothing to be true to, so a resume may change anything.
-    if resume and run.state.history:
+    # With no checkpoint there is nothing to be true to, so a resume may change anything.
+    if resume and run.state.has_learnt:
         settings = resumed(read_settings(run.folder / SETTINGS), settings)
     init = _init(settings, run)
     about = Description.read(init) if init else None
@@ -76,15 +79,16 @@ def train(
 
     data = data or checked_data(settings.data)
     train, val = data.split("train"), data.split("val")
-    objects = run_objects(settings, train)
+    objects = Objects(settings.objects) if settings.objects else None
     vocabulary = run_vocabulary(settings, train, init, about)
     max_length = max(usual_length(vocabulary, train), about.search.max_length if about else 0)
     settings = settings.sized(len(train), max_length)
     with run.locked() if chief else nullcontext():
         if chief:
             run.check_free(resume)
-        known = run.state.data if run.state.history else {}
+        known = run.state.data if run.state.has_learnt else {}
         digests = caption_digests("training", train) | caption_digests("validation", val)
+        digests |= object_digests(objects, train)
         check_same_data(known, digests)
         if run.state.finished:
             say(f"{run.folder} is finished: there is nothing to resume.")
@@ -104,13 +108,14 @@ def train(
                 f"the validation split has only {len(val)} images, so its CIDEr is noisy, and so "
                 "is the choice of the best checkpoint. No stage will stop early."
             )
+        _check_method_options(settings)
         say_estimate(plan, run, vocabulary, (train, val), encodes=not settings.data.features)
         with _settings_kept(settings, run) if chief else nullcontext():
             features = source.features(encoder, [*train, *val], cluster.shard)
             corpus = Corpus.of(vocabulary, train, val, features, objects)
             digests |= corpus.feature_digests()
             check_same_data(known, digests)
-            if plan.has_users_parts and not run.state.history:
+            if plan.has_users_parts and not run.state.has_learnt:
                 dry_run(plan, corpus)
 
         def begin() -> None:
@@ -144,7 +149,7 @@ def _init(settings: Settings, run: Run) -> Path | None:
         return None
     state = run.state
     past_its_start = state.finished or not settings.epochs or "xe" in state.stages_done
-    if state.history and past_its_start and not Path(settings.init).exists():
+    if state.has_learnt and past_its_start and not Path(settings.init).exists():
         return run.path("best")  # it says all that the model it started from, now gone, would
     if settings.start != settings.init:
         say(f"{settings.init} reads a grid, so this run starts from {settings.start}.")
@@ -174,12 +179,22 @@ def _check_new_decoder(plan: ModelPlan, vocabulary: Vocabulary, shape: tuple[int
             raise InputError(f"decoder_options do not suit {name}: {error}") from error
 
 
+def _check_method_options(settings: Settings) -> None:
+    """What a method does not take by name goes up to its parents."""
+    kinds = find_method(settings.method).__mro__
+    known = {name for kind in kinds for name in inspect.signature(kind.__init__).parameters}  # type: ignore[misc]
+    for name in settings.method_options:
+        if name not in known or hasattr(Settings, name):
+            way_out = f" Give {flag(name)}." * hasattr(Settings, name)
+            raise InputError(f"method_options cannot set {name!r}.{way_out}")
+
+
 @contextmanager
 def _settings_kept(settings: Settings, run: Run) -> Iterator[None]:
     """A new run that is stopped inside resumes without its flags; one that fails leaves nothing."""
     path = run.folder / SETTINGS
     is_new = not path.exists()
-    if not run.state.history:
+    if not run.state.has_learnt:
         write_settings(path, settings)
     try:
         yield

@@ -70,30 +70,34 @@ class Plan:
     @classmethod
     def of(cls, settings: Settings, encoder: EncoderSpec, init: Path | None) -> Self:
         """`settings` have been `resolved` and `sized`."""
-        said: Any = settings
-        method = find_method(said.method)
-        reward = tuple((find_reward(term), weight) for term, weight in parse_reward(said.reward))
-        rewarded = said.rl_epochs or said.value_epochs
+        chosen: Any = settings  # with no None left
+        method = find_method(chosen.method)
+        reward = tuple((find_reward(term), weight) for term, weight in parse_reward(chosen.reward))
+        rewarded = chosen.rl_epochs or chosen.value_epochs
         embeds = rewarded and any(getattr(term, "needs_embedding", False) for term, _ in reward)
 
         def stage(name: str, epochs: int, rate: float, kind: Any, **options: Any) -> TrainerPlan:
-            schedule = Schedule(name, epochs, rate, said.batch_size, said.patience, said.seed)
+            schedule = Schedule(name, epochs, rate, chosen.batch_size, chosen.patience, chosen.seed)
             return TrainerPlan(schedule, kind, {k: v for k, v in options.items() if v is not None})
 
-        decoder, options = find_decoder(said.decoder), said.decoder_options
+        decoder, options = find_decoder(chosen.decoder), chosen.decoder_options
         if issubclass(decoder, PretrainedDecoder):
-            options = options | {"base": said.encoder, "base_weights": said.encoder_weights}
-        start = init or NewDecoder(said.normalization, options)
-        sampling = {"samples": said.samples, "max_length": said.max_length}
-        rl = sampling | {"xe_weight": said.xe_weight, "baseline": said.baseline}
-        xe = XETrainer if reinforces(method) else method
-        embedding_epochs = said.embedding_epochs if embeds else 0
+            options = options | {"base": chosen.encoder, "base_weights": chosen.encoder_weights}
+        start = init or NewDecoder(chosen.normalization, options)
+        sampling = {"samples": chosen.samples, "max_length": chosen.max_length}
+        rl = sampling | {"xe_weight": chosen.xe_weight, "baseline": chosen.baseline}
+        xe, smoothing = XETrainer, {"label_smoothing": chosen.label_smoothing}
+        if reinforces(method):
+            rl |= chosen.method_options
+        else:
+            xe, smoothing = method, smoothing | chosen.method_options
+        embedding_epochs = chosen.embedding_epochs if embeds else 0
         return cls(
-            ModelPlan(decoder, start, encoder, said.search, said.weights_folder),
-            stage("xe", said.epochs, said.learning_rate, xe, label_smoothing=said.label_smoothing),
+            ModelPlan(decoder, start, encoder, chosen.search, chosen.weights_folder),
+            stage("xe", chosen.epochs, chosen.learning_rate, xe, **smoothing),
             stage("embedding", embedding_epochs, _CRITIC_RATE, EmbeddingTrainer),
-            stage("value", said.value_epochs, _CRITIC_RATE, ValueTrainer, **sampling),
-            stage("rl", said.rl_epochs, said.rl_learning_rate, method, **rl),
+            stage("value", chosen.value_epochs, _CRITIC_RATE, ValueTrainer, **sampling),
+            stage("rl", chosen.rl_epochs, chosen.rl_learning_rate, method, **rl),
             reward,
         )
 

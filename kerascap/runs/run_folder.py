@@ -32,6 +32,7 @@ class RunState:
     data: digests of what the run learns from, for a resume to compare.
     files: a path within the run for each role: best, xe, last, embedding, trainer.
     best: the history's record of the best checkpoint.
+    step: how far the trainer's checkpoint is into the epoch under way.
     """
 
     data: dict[str, str] = field(default_factory=dict)
@@ -41,6 +42,12 @@ class RunState:
     stages_done: list[str] = field(default_factory=list)
     commits: int = 0
     finished: bool = False
+    step: int = 0
+
+    @property
+    def has_learnt(self) -> bool:
+        """Whether there is a checkpoint, to which a resume must be true."""
+        return bool(self.history or self.step)
 
     def records(self, stage: str) -> list[dict[str, Any]]:
         return [record for record in self.history if record["stage"] == stage]

@@ -42,7 +42,7 @@ class Settings:
 
     The encoder, decoder, method and reward are each a name, `module:Name`, or the object itself;
     the reward may also be a mapping of those to weights.
-    `decoder_options` has no flag: it holds further arguments of the decoder, such as `units`.
+    `decoder_options` and `method_options` have no flag: they go to those classes.
     """
 
     data: DataSource = field(default_factory=DataSource)
@@ -75,6 +75,7 @@ class Settings:
     strategy: str = "single"
     label_smoothing: float | None = None
     objects: str | None = None
+    method_options: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for name, hint in _TYPES.items():
@@ -132,7 +133,6 @@ class Settings:
 
     def resolved(self, init: Description | None = None) -> Self:
         """With the choices made that need no data. `init` describes the --init model."""
-        from kerascap.layers.decoder import find_decoder
         from kerascap.training.methods import find_method, reinforces
 
         demo = self.data.data == DEMO
@@ -144,12 +144,8 @@ class Settings:
         if demo and self.decoder == "policy" and not (init or self.decoder_options):
             self = replace(self, decoder_options=dict(DEMO_POLICY))
         method = find_method(self.method)
-        defaults: dict[str, Any] = {"encoder": DEFAULT_ENCODER, "tokenizer": "word"}
-        defaults["value_epochs"] = 0
-        defaults |= part_defaults(method) | part_defaults(find_decoder(self.decoder))
+        defaults = self._parts_defaults()
         defaults.pop("epochs")  # `sized` chooses
-        if unknown := defaults.keys() - _TYPES.keys():
-            raise InputError(f"A part's `defaults` has {min(unknown)!r}, which is no setting.")
         pretrained = defaults["tokenizer"] == PRETRAINED  # such a decoder implies its encoder
         if self.tokenizer and (self.tokenizer == PRETRAINED) != pretrained:
             raise InputError(
@@ -182,10 +178,25 @@ class Settings:
         """With the choices made that depend on the number of training images and their captions."""
         from kerascap.layers.decoder import find_decoder
 
-        decoder, steps = find_decoder(self.decoder), math.ceil(images / self.batch_size)
-        enough = min(math.ceil(decoder.least_steps / steps), MOST_EPOCHS)
-        self = self._filled(epochs=max(part_defaults(decoder)["epochs"], enough))
+        steps = math.ceil(images / self.batch_size)
+        enough = min(math.ceil(find_decoder(self.decoder).least_steps / steps), MOST_EPOCHS)
+        self = self._filled(epochs=max(self._parts_defaults()["epochs"], enough))
         return self._filled(patience=max(4, (self.epochs or 0) // 3), max_length=max_length)
+
+    def _parts_defaults(self) -> dict[str, Any]:
+        """The decoder's own, over the method's, over those of all decoders."""
+        from kerascap.layers.decoder import Decoder, find_decoder
+        from kerascap.training.methods import find_method
+
+        defaults = {"encoder": DEFAULT_ENCODER, "tokenizer": "word", "value_epochs": 0}
+        own = part_defaults(find_decoder(self.decoder), below=Decoder)
+        defaults |= Decoder.defaults | part_defaults(find_method(self.method)) | own
+        for name in defaults:
+            if name not in _TYPES:
+                raise InputError(f"A part's `defaults` has {name!r}, which is no setting.")
+            if not is_open(getattr(Settings(), name)):
+                raise InputError(f"A part's `defaults` has {name!r}, which only the user sets.")
+        return defaults
 
     def _inheriting(self, init: Description) -> Self:
         inherited = {

@@ -7,7 +7,7 @@ from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any, get_type_hints
 
-from kerascap._support.parts import DECODERS, METHODS, REWARDS
+from kerascap._support.parts import DECODERS, METHODS, REWARDS, part_defaults
 from kerascap._support.storage import write_text
 from kerascap.data.source import DEMO, DataSource
 from kerascap.encoders import encoder_name, find_preset
@@ -17,15 +17,19 @@ from kerascap.formats.versions import FORMAT_VERSION, check_version, stamped
 from kerascap.runs.choices import as_type, flag, parse_reward
 from kerascap.runs.defaults import is_open
 from kerascap.runs.settings import PARTS, Settings
+from kerascap.text.vocabulary import PRETRAINED
 
 _DATA_FIELDS = tuple(field.name for field in fields(DataSource))
 _TYPES = get_type_hints(Settings) | get_type_hints(DataSource)
 _TYPES |= {"encoder": str | None, "decoder": str | None, "method": str, "reward": str}
 # These say where things are, not what is learnt; the data itself is compared by its digests.
 _MAY_CHANGE = {"data", "images", "features", "strict", "encoder_weights", "objects", "strategy"}
-_IMPLIED = ("tokenizer", "max_length", "normalization", "encoder_weights")
+_IMPLIED = (
+    *("encoder", "encoder_weights", "normalization", "tokenizer", "max_length"),
+    *("batch_size", "rl_epochs", "rl_learning_rate"),
+)
 _DEPENDANTS = {
-    "method": ("baseline", "value_epochs"),
+    "method": ("baseline", "value_epochs", "method_options"),
     "encoder": ("normalization", "encoder_weights"),
     "decoder": ("decoder_options", "epochs", "learning_rate", "grid", "label_smoothing"),
     "init": ("decoder_options",),
@@ -59,7 +63,9 @@ def changed(settings: Settings, changes: dict[str, Any]) -> Settings:
             new = {dependant: flat(Settings())[dependant] for dependant in dependants} | new
     if old["decoder"] and changes.get("decoder", old["decoder"]) != old["decoder"]:
         new = _without_implied(old, changes["decoder"]) | new
-    if (new.get("method", old["method"]) == "xe") != (old["method"] == "xe"):
+    method = changes.get("method", old["method"])
+    kept = old["rl_epochs"] is not None and method != old["method"]
+    if kept and _reinforces(method) != _reinforces(old["method"]):
         new = {"rl_epochs": None} | new
     if (
         old["grid"]
@@ -73,10 +79,19 @@ def changed(settings: Settings, changes: dict[str, Any]) -> Settings:
 
 def _without_implied(old: dict[str, Any], decoder: Any) -> dict[str, Any]:
     """A pretrained decoder, coming or going, takes its encoder, tokenizer and rates with it."""
-    own = DECODERS.declared("defaults")
-    implied = [own.get(name, {}) for name in (old["decoder"], decoder) if isinstance(name, str)]
-    names = {name for part in implied if "encoder" in part for name in (*part, *_IMPLIED)}
-    return {name: flat(Settings())[name] for name in names}
+    from kerascap.layers.decoder import find_decoder
+
+    if old["tokenizer"] != PRETRAINED and not (
+        decoder and part_defaults(find_decoder(decoder)).get("tokenizer") == PRETRAINED
+    ):
+        return {}
+    return {name: flat(Settings())[name] for name in _IMPLIED}
+
+
+def _reinforces(method: Any) -> bool:
+    from kerascap.training.methods import find_method, reinforces
+
+    return reinforces(find_method(method))
 
 
 def for_other_data(flags: dict[str, Any], data: str | None) -> dict[str, Any]:
@@ -86,7 +101,7 @@ def for_other_data(flags: dict[str, Any], data: str | None) -> dict[str, Any]:
         or DataSource(flags.get("data", data)).absolute() == DataSource(data).absolute()
     ):
         return flags
-    own = {*_DATA_FIELDS, "max_length"}
+    own = {*_DATA_FIELDS, "max_length", "objects"}
     if flags["data"] == DEMO:
         own |= {"encoder", "normalization", "decoder_options", "epochs", "rl_epochs"}
     return {name: value for name, value in flags.items() if name not in own}

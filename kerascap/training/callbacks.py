@@ -96,6 +96,23 @@ class EpochEnd(keras.callbacks.Callback):
         self.model.stop_training = self.keep(epoch + 1, logs)
 
 
+class Periodically(keras.callbacks.Callback):
+    """Within an epoch, calls `action` every so often with the steps taken since it last did."""
+
+    def __init__(self, action: Callable[[int], None], seconds: float) -> None:
+        super().__init__()
+        self.action, self.seconds = action, seconds
+
+    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+        self._since, self._reported = time.monotonic(), 0
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        taken = batch + 1
+        if time.monotonic() - self._since >= self.seconds and taken < self.params["steps"]:
+            self.action(taken - self._reported)
+            self._since, self._reported = time.monotonic(), taken
+
+
 def _is_number(value: Any) -> bool:
     """A user's callback may log anything."""
     return np.ndim(value) == 0 and np.asarray(value).dtype.kind in "fiu"

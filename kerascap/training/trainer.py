@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import wraps
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import keras
 import tensorflow as tf
@@ -16,11 +16,17 @@ Logs = dict[str, tf.Tensor]
 
 
 class Trainer(Configurable):
-    """A `keras.Model` whose `train_step` takes a `Batch`. `logged` names the means that it logs."""
+    """A `keras.Model` whose `train_step` takes a `Batch`. `logged` names the means that it logs.
+
+    Attributes:
+        also_logs: further names, for a subclass that gives `log` figures of its own.
+    """
+
+    also_logs: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, logged: Sequence[str]) -> None:
         super().__init__()
-        self.trackers = [keras.metrics.Mean(name=name) for name in logged]
+        self.trackers = [keras.metrics.Mean(name=name) for name in (*logged, *self.also_logs)]
         self._evaluations = 0  # under way: each replica has its own
         self.built = True
 

@@ -2,20 +2,25 @@
 
 import shutil
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
+from kerascap.critics import JointEmbedding, ValueNetwork
 from kerascap.decoders import SmolVLMDecoder
 from kerascap.encoders import load_encoder
 from kerascap.errors import InputError
+from kerascap.features.batches import TrainingSet
 from kerascap.layers.layout import Padded
 from kerascap.layers.prefix_tree import PrefixTree
-from kerascap.rewards import BleuReward
+from kerascap.rewards import REWARDS, BleuReward, make_reward
+from kerascap.runs.stages import new_critic
 from kerascap.search import greedy_search
-from kerascap.training import SCSTTrainer
+from kerascap.training import METHODS, SCSTTrainer
+from kerascap.training.methods import policy_trainer
 from tests.small import scrambled
 from tests.small_smolvlm import WIDTH, batch_of_texts, small_smolvlm
 
@@ -130,3 +135,28 @@ def test_the_published_model_equals_transformers(real_data):
     chosen = np.max(decoder(features, tokens[:, None])[0, 0], axis=1)
     expected = [14.145, 23.46, 20.461, 13.308, 21.911, 21.779, 20.359, 22.312, 20.9]
     np.testing.assert_allclose(chosen, expected, atol=0.01)
+
+
+@pytest.mark.parametrize("method", [name for name in METHODS if name != "xe"])
+def test_every_method_and_reward_moves_the_adapter(smolvlm_folder, method):
+    decoder, vocabulary = small_smolvlm(smolvlm_folder)
+    batch = batch_of_texts(CAPTIONS, vocabulary)
+    value, embedding = (new_critic(kind, decoder) for kind in (ValueNetwork, JointEmbedding))
+    data = TrainingSet(batch.features.numpy(), CAPTIONS, vocabulary)
+    reward = make_reward(dict.fromkeys(REWARDS, 1), data, decoder, embedding)
+    trainer = policy_trainer(method, decoder, value, reward, max_length=3)
+    trainer.compile("sgd")
+    assert np.isfinite(trainer.train_step(batch)["loss"])
+    assert 0 < np.abs(decoder.adapters[0]["mlp_out"].up.numpy()).max() < np.inf
+
+
+def test_mixed_precision_multiplies_in_16_bits(smolvlm_folder):
+    keras.mixed_precision.set_global_policy("mixed_float16")
+    try:
+        decoder, vocabulary = small_smolvlm(smolvlm_folder)
+    finally:
+        keras.mixed_precision.set_global_policy("float32")
+    batch = batch_of_texts(CAPTIONS, vocabulary)
+    assert (
+        0 < np.abs(decoder.log_probs(*batch) - decoder.in_float32().log_probs(*batch)).max() < 0.2
+    )

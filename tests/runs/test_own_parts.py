@@ -21,7 +21,7 @@ from kerascap.formats import EncoderSpec
 from kerascap.rewards import TextReward
 from kerascap.runs import Run
 from kerascap.runs.plan import Plan
-from kerascap.runs.settings_file import read_settings
+from kerascap.runs.settings_file import changed, read_settings
 from kerascap.training import XETrainer, check_decoder, check_method
 from tests.processes import weight_gap
 
@@ -213,3 +213,27 @@ def test_a_damaged_checkpoint_is_noticed(small_settings, tmp_path):
     content.tofile(file)
     with pytest.raises(InputError, match="checkpoint .* is damaged.*--init"):
         train(small_settings, tmp_path, resume=True)
+
+
+class Scaled(XETrainer):
+    defaults = {"learning_rate": 3e-3, "epochs": 50}
+    also_logs = ("scale",)
+
+    def __init__(self, decoder, scale=1.0, **options):
+        super().__init__(decoder, **options)
+        self.scale = scale
+
+    def log(self, **values):
+        return super().log(**values, scale=self.scale)
+
+
+def test_a_method_has_defaults_options_and_logs_of_its_own(small_settings, tmp_path):
+    own = Settings(small_settings.data, encoder="pixels", decoder="merge", method=Scaled)
+    resolved = own.resolved().sized(10_000, 20)
+    assert (resolved.learning_rate, resolved.rl_epochs) == (3e-3, 0)
+    assert resolved.epochs == 8  # the decoder's own
+    assert changed(resolved, {"method": "xe"}).rl_epochs == 0
+    run = train(replace(own, epochs=1, method_options={"scale": 2.5}), tmp_path / "run")
+    assert run.state.history[0]["scale"] == 2.5
+    with pytest.raises(InputError, match="method_options cannot set 'scael'"):
+        train(replace(own, method_options={"scael": 2}), tmp_path / "other")

@@ -7,16 +7,19 @@ import subprocess
 from pathlib import Path
 
 import keras
+import numpy as np
 import pytest
 from PIL import Image
 
 from kerascap import Captioner
-from kerascap.data import sample_scenes, write_scenes
+from kerascap.data import DataSource, load_data, sample_scenes, write_scenes
 from kerascap.decoders import SmolVLMDecoder
 from kerascap.errors import InputError
 from kerascap.export import export_saved_model, export_tflite
+from kerascap.features import extract_features
 from kerascap.inference import LiteCaptioner, SavedModelCaptioner
 from kerascap.runs import Run, Settings
+from kerascap.runs.feature_source import FeatureSource
 from kerascap.runs.settings_file import changed, read_settings
 from tests.small import scrambled
 
@@ -58,6 +61,7 @@ def test_a_run_estimates_its_time_learns_and_stores_the_adapter_alone(trained):
         "decoder.safetensors",
         "value.safetensors",
     }
+    assert str(base.parent) not in (run.path("best") / "model.json").read_text()
     model = Captioner.load(run.folder, base)
     assert all(name.endswith(("down", "up")) for name in list(model.decoder.named_weights())[2:])
     assert model.caption(sample_scenes(1)[0], lookahead=0.5) is not None
@@ -140,3 +144,17 @@ def test_another_decoder_in_a_settings_file_drops_what_the_old_one_implied(train
     saved = read_settings(small_run.folder / "settings.json")
     pretrained = changed(saved, {"decoder": "smolvlm"}).resolved()
     assert (pretrained.encoder, pretrained.grid, pretrained.batch_size) == ("smolvlm", 8, 8)
+
+
+def test_features_from_a_file_must_be_its_encoders(photos, smolvlm_folder, tmp_path):
+    examples = load_data(photos).examples
+    rows = extract_features([e.path for e in examples], "smolvlm", smolvlm_folder, 2)[:]
+    data = DataSource(str(photos), features=str(tmp_path / "f.npz"))
+    settings = Settings(data, decoder="smolvlm", encoder_weights=smolvlm_folder)
+    for features in rows, 1 - rows[::-1]:
+        np.savez(tmp_path / "f.npz", names=[e.name for e in examples], features=features)
+        source = FeatureSource(settings, load_data(photos))
+        if features is rows:
+            assert source.encoder(settings.resolved(), None).name == "smolvlm"
+    with pytest.raises(InputError, match="reads no others"):
+        source.encoder(settings.resolved(), None)

@@ -6,12 +6,14 @@ import signal
 from dataclasses import replace
 from pathlib import Path
 
+import keras
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from kerascap import Captioner, train
 from kerascap.data import DataSource, load_data
 from kerascap.errors import InputError
+from kerascap.runs import fitting
 from kerascap.runs.history import report_captions
 from kerascap.runs.run_folder import Run, default_folder
 from kerascap.runs.settings_file import read_settings, write_settings
@@ -134,3 +136,26 @@ def test_the_default_folder_is_a_new_one_or_for_a_resume_the_newest(tmp_path, mo
     Path("runs", "demo-3").mkdir()  # empty, so neither taken nor a run
     assert default_folder("demo", resume=False) == Path("runs/demo-3")
     assert default_folder("demo", resume=True) == Path("runs/demo-2")
+
+
+def test_a_run_stopped_within_an_epoch_goes_on_from_that_step(
+    small_settings, tmp_path, monkeypatch
+):
+    class Interrupt(keras.callbacks.Callback):
+        def on_train_batch_begin(self, batch, logs=None):
+            if batch == 3:
+                raise KeyboardInterrupt
+
+    settings = replace(small_settings, method="xe", epochs=2, rl_epochs=0)
+    unbroken = train(settings, tmp_path / "unbroken")
+    monkeypatch.setattr(fitting, "CHECKPOINT_SECONDS", 0)
+    for step in 3, 6:
+        with pytest.raises(KeyboardInterrupt):
+            train(settings, tmp_path / "run", resume=True, callbacks=[Interrupt()])
+        assert Run(tmp_path / "run").state.step == step
+    with pytest.raises(InputError, match="--seed was 0"):
+        train(replace(settings, seed=1), tmp_path / "run", resume=True)
+    resumed = train(settings, tmp_path / "run", resume=True)
+    assert resumed.state.best["epoch"] == 2
+    weights = [(run.path("best") / "decoder.safetensors") for run in (unbroken, resumed)]
+    assert weights[0].read_bytes() == weights[1].read_bytes()
