@@ -38,7 +38,7 @@ def evaluate(
     objects: Objects | None = None,
 ) -> dict[str, Any]:
     """Caption a split and score it. The captions go to `results`, in the COCO results format."""
-    if not isinstance(model, BaseCaptioner):
+    if not hasattr(model, "describe_examples"):
         raise InputError(
             f"evaluate takes an opened model, not {model!r:.60}. "
             "Open it with kerascap.inference.open_model."
