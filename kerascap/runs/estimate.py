@@ -30,7 +30,8 @@ def say_estimate(
     encodes: bool,
 ) -> None:
     """`splits` are the training and validation images. Without `encodes`, features are given."""
-    (train, val), encoder, weights = splits, plan.model.encoder, plan.model.encoder_weights
+    (train, val), encoder = splits, plan.model.encoder
+    weights = Path(plan.model.encoder_weights) if plan.model.encoder_weights else None
     if not issubclass(plan.model.decoder, PretrainedDecoder):
         return
     if (cost := plan.model.decoder.operations(encoder.name, weights)) is None:

@@ -44,7 +44,7 @@ class ModelPlan:
     start: Path | NewDecoder
     encoder: EncoderSpec
     search: Search
-    encoder_weights: Path | None = None
+    encoder_weights: str  # empty for the published ones
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ class Plan:
             xe, smoothing = method, smoothing | chosen.method_options
         embedding_epochs = chosen.embedding_epochs if embeds else 0
         return cls(
-            ModelPlan(decoder, start, encoder, chosen.search, chosen.weights_folder),
+            ModelPlan(decoder, start, encoder, chosen.search, chosen.encoder_weights or ""),
             stage("xe", chosen.epochs, chosen.learning_rate, xe, **smoothing),
             stage("embedding", embedding_epochs, _CRITIC_RATE, EmbeddingTrainer),
             stage("value", chosen.value_epochs, _CRITIC_RATE, ValueTrainer, **sampling),
