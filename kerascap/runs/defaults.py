@@ -23,9 +23,8 @@ class _DefaultFloat(float):
 
 def unless_set(value: Number) -> Number:
     """A default that reads as its number, but gives way to a part's or a resumed run's, as None."""
-    if isinstance(value, float):
-        return _DefaultFloat(value)
-    return _DefaultInt(value)
+    kind: Any = _DefaultFloat if isinstance(value, float) else _DefaultInt
+    return kind(value)
 
 
 def is_open(value: Any) -> bool:
