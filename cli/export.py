@@ -3,6 +3,7 @@
 import shlex
 
 import click
+from rich import filesize
 
 from kerascap._support.console import say
 from kerascap._support.paths import user_path
@@ -86,5 +87,5 @@ def export(
         written = export_saved_model(captioner, path, search, photos=files, webp=webp)
     parts = written.rglob("*") if written.is_dir() else [written]
     size = sum(file.stat().st_size for file in parts if file.is_file())
-    say(f"Wrote {written} ({size / 1e6:.3g} MB). Try it:")
+    say(f"Wrote {written} ({filesize.decimal(size)}). Try it:")
     say(f"    kerascap caption photo.jpg --model {shlex.quote(str(path))}")
