@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from kerascap.layers.basic import WordEmbedding, dense, dropout_layer
 from kerascap.layers.decoder import Decoder
-from kerascap.layers.layout import Layout
+from kerascap.layers.layout import Layout, image_slots
 from kerascap.layers.network import rescaled
 from kerascap.layers.normalization import FeatureNormalization
 
@@ -124,9 +124,8 @@ def attend_by_row(
         mixed, weights = attend(queries[:, None], locations, heads)
         return mixed[:, 0], weights[:, 0]
     count = tf.shape(locations)[0]
-    own = tf.one_hot(images, count, dtype=tf.int32)
-    slots = tf.reduce_sum(own * tf.cumsum(own, exclusive=True), axis=1)
+    slots, most = image_slots(images, count)
     index = tf.stack([images, slots], axis=1)
-    shape = [count, tf.maximum(tf.reduce_max(slots), 0) + 1, queries.shape[-1]]
+    shape = [count, most, queries.shape[-1]]
     mixed, weights = attend(tf.scatter_nd(index, queries, shape), locations, heads)
     return tf.gather_nd(mixed, index), tf.gather_nd(weights, index)

@@ -74,3 +74,13 @@ class Padded(Layout):
         initial = initial and [tf.pad(part, [rows, [0, 0]]) for part in initial]
         outputs = layer.lstm(inputs, initial_state=initial)[: self.rows, : self.time]
         return tf.reshape(tf.cast(outputs, tf.float32), [-1, layer.units])
+
+
+def image_slots(images: tf.Tensor, count: int | tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Each row's number among the rows of its image, and the most rows that an image has.
+
+    `images` [rows] is each row's image, of `count`. With no rows, the most is still 1.
+    """
+    own = tf.one_hot(images, count, dtype=tf.int32)
+    slots = tf.reduce_sum(own * tf.cumsum(own, exclusive=True), axis=1)
+    return slots, tf.maximum(tf.reduce_max(slots), 0) + 1

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from kerascap.layers.layout import image_slots
+
 UNSEEN = -1e9
 
 
@@ -23,9 +25,7 @@ class RowsByImage:
         self._alone = isinstance(count, int) and images.shape[0] == count == 1
         if self._alone:  # a TFLite step, whose shapes must stay static
             return
-        own = tf.one_hot(images, count, dtype=tf.int32)
-        slots = tf.reduce_sum(own * tf.cumsum(own, exclusive=True), axis=1)
-        most = tf.maximum(tf.reduce_max(slots), 0) + 1
+        slots, most = image_slots(images, count)
         rows = tf.scatter_nd(tf.stack([images, slots], 1), tf.range(tf.size(images)), [count, most])
         head = tf.range(heads)
         self._grouped = rows[:, None] * heads + head[:, None]  # [images, heads, most]
