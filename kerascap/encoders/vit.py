@@ -21,6 +21,7 @@ from kerascap.encoders.torch_layers import Tensors, convolution, dense
 _DINOV2_DEPTH, _DINOV2_HEADS = 12, 6
 _SIGLIP_HEADS = 12
 _EPSILON = 1e-6
+_SCORES_AT_ONCE = 2**21  # more do not stay in a CPU's cache, and are twice as fast head by head
 
 
 def dinov2(images: Any, file: Path) -> tuple[Any, Any]:
@@ -82,8 +83,14 @@ def siglip_tower(images: Any, tensors: Tensors, name: str, heads: int, epsilon: 
 
 
 def _mlp(x: Any, tensors: Tensors, name: str) -> Any:
-    x = ops.gelu(dense(x, *tensors.affine(f"{name}.mlp.fc1")), approximate=True)
+    x = _tanh_gelu(dense(x, *tensors.affine(f"{name}.mlp.fc1")))
     return dense(x, *tensors.affine(f"{name}.mlp.fc2"))
+
+
+def _tanh_gelu(x: Any) -> Any:
+    """`ops.gelu(x, approximate=True)`, which takes four times as long on a CPU."""
+    scale = 2 * math.sqrt(2 / math.pi)
+    return x * ops.sigmoid(x * (ops.square(x) * (0.044715 * scale) + scale))
 
 
 def _patches(images: Any, weight: np.ndarray, bias: np.ndarray) -> Any:
@@ -115,6 +122,11 @@ def _self_attention(x: Any, heads: int, query: tuple, key: tuple, value: tuple) 
 
 def _attend(query: Any, key: Any, value: Any, heads: int) -> Any:
     """[batch, queries, width], already scaled, over two of [batch, keys, width]."""
+
+    if query.shape[1] * key.shape[1] * heads > _SCORES_AT_ONCE:
+        parts = zip(*(ops.split(x, heads, axis=2) for x in (query, key, value)), strict=True)
+        mixed = [ops.softmax(ops.matmul(q, ops.transpose(k, (0, 2, 1)))) @ v for q, k, v in parts]
+        return ops.concatenate(mixed, axis=2)
 
     def split(x: Any, axes: tuple[int, ...] = (0, 2, 1, 3)) -> Any:
         _, length, width = x.shape

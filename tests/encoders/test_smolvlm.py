@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
-from kerascap.encoders import find_preset, load_encoder
+from kerascap.encoders import find_preset, load_encoder, vit
 from kerascap.encoders.lookup import smolvlm_folder
 from kerascap.errors import InputError
 
@@ -55,6 +55,12 @@ def test_a_sibling_takes_its_sizes_from_its_config_and_equals_transformers(tmp_p
     features = load_encoder(name, weights, grid=2)(IMAGE)[0]
     np.testing.assert_allclose(features, [np.mean(TOKENS, axis=0), *TOKENS], atol=2e-4)
     assert smolvlm_folder(name, weights) == tmp_path
+
+
+def test_attention_head_by_head_equals_transformers(tmp_path, monkeypatch):
+    monkeypatch.setattr(vit, "_SCORES_AT_ONCE", 0)
+    features = load_encoder(str(write_smolvlm(tmp_path)), grid=2)(IMAGE)[0]
+    np.testing.assert_allclose(features[1:], TOKENS, atol=2e-4)
 
 
 @pytest.mark.parametrize("file", ["config.json", "tokenizer.json", "model.safetensors"])
