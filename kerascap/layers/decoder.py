@@ -134,10 +134,15 @@ class Decoder(ImageTextNetwork):
         return self.caption_mask(tokens) & known
 
     def log_probs(
-        self, features: tf.Tensor, tokens: tf.Tensor, training: bool = False
+        self,
+        features: tf.Tensor,
+        tokens: tf.Tensor,
+        training: bool = False,
+        temperature: float = 1.0,
     ) -> tf.Tensor:
         """log p(token | image, earlier tokens), [images, captions, time]; 0 where not `scored`."""
         logits, layout = self.teacher_force(features, tokens, training)
+        logits = logits if temperature == 1 else logits / temperature
         scored = self.scored(tokens)
         log_probs = word_log_probs(logits, layout.index, tf.where(scored, tokens, self.special.pad))
         return tf.where(scored, log_probs, 0.0)

@@ -1,6 +1,7 @@
 """What the trainers that learn from sampled captions share."""
 
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any, ClassVar
 
 import tensorflow as tf
@@ -27,6 +28,8 @@ class RolloutTrainer(Trainer):
         samples: captions drawn for each image.
         max_length: tokens after which a sample is cut.
         seed: with the optimizer's step count, it fixes the samples.
+        temperature: divides the logits, for sampling and for scoring alike. Below 1, the samples
+            are nearer to the captions that a search gives.
     """
 
     def __init__(
@@ -37,8 +40,12 @@ class RolloutTrainer(Trainer):
         samples: int = 5,
         max_length: int = Search.max_length,
         seed: int = 0,
+        temperature: float = 1.0,
     ) -> None:
         super().__init__(logged)
+        if not (isinstance(temperature, Real) and 0 < temperature <= 10):
+            raise InputError(f"temperature must be above 0 and at most 10, not {temperature!r}.")
+        self.temperature = temperature
         self.decoder = decoder
         self.reward = reward
         self.samples, self.max_length, self.seed = samples, max_length, seed
@@ -48,7 +55,13 @@ class RolloutTrainer(Trainer):
         step = self.optimizer.iterations if self.learning else -1  # each evaluation draws alike
         seed = tf.stack([tf.cast(n, tf.int64) for n in (self.seed, step)])
         noise = batch_noise(tf.shape(features)[0], [self.samples, self.max_length], seed)
-        return sample_captions(*self.decoder.start(features), noise)
+        return sample_captions(*self.decoder.start(features), noise, self.temperature)
+
+    def sample_log_probs(self, features: tf.Tensor, samples: tf.Tensor) -> tf.Tensor:
+        """[images, samples, time], under the distribution that `sample` draws from."""
+        if self.temperature == 1:  # a user's own `log_probs` may take no temperature
+            return self.decoder.log_probs(features, samples)
+        return self.decoder.log_probs(features, samples, temperature=self.temperature)
 
     def step_rewards(self, samples: tf.Tensor, batch: Batch) -> tf.Tensor:
         """[images, samples, time]."""
@@ -101,7 +114,7 @@ class PolicyTrainer(RolloutTrainer):
         self, batch: Batch, samples: tf.Tensor, advantages: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """The loss to descend, and the samples' log-probabilities [images, samples, time]."""
-        log_probs = self.decoder.log_probs(batch.features, samples)
+        log_probs = self.sample_log_probs(batch.features, samples)
         mask = self.decoder.caption_mask(samples)
         loss = self.caption_mean(policy_gradient_loss(log_probs, advantages, mask))
         if self.xe_weight:

@@ -117,6 +117,16 @@ def test_the_expectation_is_the_exact_gradient_of_the_expected_reward(name):
     np.testing.assert_allclose(moments(name)[0], exact, atol=1e-5)
 
 
+def test_at_another_temperature_samples_are_drawn_and_scored_by_one_distribution():
+    trainer = trainer_for("none", samples=20_000, temperature=0.4)
+    trainer.compile(GradientRecorder())
+    sharp = np.exp(np.sum(trainer.sample_log_probs(BATCH.features, TOKENS), -1))[0]
+    drawn = trainer.sample(BATCH.features).numpy()[0]
+    shares = [(drawn == caption).all(axis=1).mean() for caption in TOKENS.numpy()[0]]
+    assert np.abs(sharp - probabilities()).max() > 0.05
+    np.testing.assert_allclose(shares, sharp, atol=0.012)
+
+
 @pytest.mark.parametrize("name", ESTIMATORS[1:])
 def test_a_baseline_lowers_the_variance(name):
     assert moments(name)[1] < moments("none")[1] / 2
