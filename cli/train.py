@@ -104,6 +104,12 @@ _RL_EPOCHS = declared_in("kerascap.training.rollouts:PolicyTrainer", "defaults")
 @setting("max_length", "Tokens at which a new caption is cut.", int, "enough for 99% of captions")
 @setting("beam", "The model's default beam size.", int, Search.beam)
 @setting("length_penalty", "Beams rank by log p / length ** X.", float, Search.length_penalty)
+@click.option(
+    "--block-repeats/--allow-repeats",
+    default=None,
+    help="Whether its searches rule out a word twice in a row, and a trigram twice.  [default: "
+    "block, unless over 5% of the captions have one]",
+)
 @setting("seed", "The same seed gives the same model.", int)
 @setting("strategy", "One device, all of this machine's, or the workers in TF_CONFIG.")
 def train(out: str | None, resume: bool, config: str | None, **flags: Any) -> None:

@@ -4,11 +4,15 @@ Whatever the decoder, its context travels as one vector and its memory as anothe
 needs to know nothing of either and cannot swap two parts.
 """
 
+from functools import partial
+
 import keras
 import tensorflow as tf
 
+from kerascap.formats.search import Search
 from kerascap.inference.captioner import Captioner
 from kerascap.layers.network import Tensors
+from kerascap.search.repeats import RepeatBlocker
 from kerascap.search.step import without_empty_caption
 
 
@@ -39,19 +43,27 @@ class Packing:
         return tensors
 
 
-def lite_archive(model: Captioner, max_length: int) -> keras.export.ExportArchive:
+def lite_archive(model: Captioner, search: Search) -> keras.export.ExportArchive:
+    """Repeats are blocked within `step`, so that no client has to."""
     decoder, size, special = model.decoder, model.encoder.size, model.vocabulary.special
+    max_length = search.max_length
+    blocker = RepeatBlocker(model.vocabulary, max_length) if search.block_repeats else None
+
+    def first_memory(context: Tensors) -> Tensors:
+        written = blocker.initial_state(1) if blocker else {}
+        return decoder.static_memory(context, max_length) | written
+
     example = decoder.encode(tf.zeros([1, *decoder.feature_shape]))
-    contexts, memories = Packing(example), Packing(decoder.static_memory(example, max_length))
+    contexts, memories = Packing(example), Packing(first_memory(example))
 
     def encode(image: tf.Tensor) -> Tensors:
         context = decoder.encode(model.encoder(image))
-        memory = decoder.static_memory(context, max_length)
-        return {"context": contexts.pack(context), "state": memories.pack(memory)}
+        return {"context": contexts.pack(context), "state": memories.pack(first_memory(context))}
 
     def step(context: tf.Tensor, state: tf.Tensor, token: tf.Tensor) -> Tensors:
         memory = memories.unpack(state) | {"image": tf.constant([0])}
-        logits, memory = decoder.step(contexts.unpack(context), memory, token)
+        advance = partial(decoder.step, contexts.unpack(context))
+        logits, memory = (blocker.around(advance) if blocker else advance)(memory, token)
         return {"logits": logits, "next_state": memories.pack(memory)}
 
     def caption(image: tf.Tensor) -> Tensors:

@@ -24,7 +24,7 @@ from kerascap.export.scratch import temporary_saved_model
 from kerascap.export.targets import check_tflite_target, check_vocabulary_target
 from kerascap.formats.manifest import MANIFEST, QUANTIZATIONS, Manifest
 from kerascap.formats.model_folder import VOCABULARY
-from kerascap.formats.search import Search
+from kerascap.formats.search import IMPOSSIBLE, Search
 from kerascap.inference.captioner import Captioner
 from kerascap.inference.lite import LiteCaptioner, refuse_lookahead
 
@@ -53,7 +53,7 @@ def export_tflite(
     check_vocabulary_target(out, vocabulary.encode())
     expected = KerasOutputs.of(model, search.max_length, photos, rounded=False)
     say("Converting to TFLite")
-    with temporary_saved_model(lite_archive(model, search.max_length)) as graph:
+    with temporary_saved_model(lite_archive(model, search)) as graph:
         content = _converted(graph, quantize)
         if quantize == "int8":  # its logits are too rough to show a fault in the graph or weights
             plain = _converted(graph, "none")
@@ -105,7 +105,10 @@ def _check(file: Path, expected: KerasOutputs) -> None:
     """`encode` and `step` against Keras; then `caption`, which has its own copy, against them."""
     lite = LiteCaptioner(file)
     pairs = zip(expected.images, expected.tokens.tolist(), strict=True)
-    expected.check_logits(np.stack([lite.logits(*pair) for pair in pairs]), lite.manifest.quantize)
+    found = np.stack([lite.logits(*pair) for pair in pairs])
+    if lite.search.block_repeats:  # `step` rules those out, and a teacher-forced pass does not
+        found = np.where(found < IMPOSSIBLE / 2, expected.logits, found)
+    expected.check_logits(found, lite.manifest.quantize)
     for image in expected.images:
         tokens = lite.greedy_tokens(image)
         tokens = tokens[tokens != lite.manifest.special.pad]

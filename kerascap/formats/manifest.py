@@ -39,7 +39,7 @@ class Manifest:
     byte_level: bool = False
 
     def to_json(self) -> str:
-        fields = asdict(self)
+        fields = asdict(self) | {"search": self.search.stored()}
         if self.special == DEFAULT_IDS:
             del fields["special"]
         if not self.byte_level:

@@ -77,7 +77,8 @@ class Description:
     def write(self, folder: Path) -> None:
         """Write model.json, with the checksums of the files already in `folder`."""
         checksums = {file.name: _checksum(file) for file in sorted(folder.iterdir())}
-        text = json.dumps(stamped(asdict(self) | {"checksums": checksums}), indent=2)
+        fields = asdict(self) | {"search": self.search.stored(), "checksums": checksums}
+        text = json.dumps(stamped(fields), indent=2)
         (folder / DESCRIPTION).write_text(text + "\n", encoding="utf-8")
 
     @classmethod

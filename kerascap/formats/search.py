@@ -1,8 +1,8 @@
 """How captions are searched for, and what comes back. Nothing here imports TensorFlow."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from numbers import Real
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from kerascap.errors import InputError
 
@@ -24,12 +24,14 @@ class Search:
         length_penalty: beams are ranked by log p / length ** length_penalty.
         max_length: tokens after which a caption is cut, the end token included.
         lookahead: the policy's weight against the value network's; 1 is plain beam search.
+        block_repeats: rules out a word twice in a row, and a trigram twice.
     """
 
     beam: int = 3
     length_penalty: float = 1.0
     max_length: int = 20
     lookahead: float = 1.0
+    block_repeats: bool = False
 
     def __post_init__(self) -> None:
         if not (isinstance(self.beam, int) and 1 <= self.beam <= MAX_BEAM):
@@ -40,6 +42,12 @@ class Search:
             raise InputError(f"--length-penalty must be 0 to 4, not {self.length_penalty!r}.")
         if not (isinstance(self.lookahead, Real) and 0 <= self.lookahead <= 1):
             raise InputError(f"--lookahead must be 0 to 1, or auto, not {self.lookahead!r}.")
+        if not isinstance(self.block_repeats, bool):
+            raise InputError(f"block_repeats must be true or false, not {self.block_repeats!r}.")
+
+    def stored(self) -> dict[str, Any]:
+        """For JSON. Without a key that it does not need, an earlier release opens the file."""
+        return {k: v for k, v in asdict(self).items() if k != "block_repeats" or v}
 
     def overridden(self, **changes: float | None) -> Self:
         """A copy with those of `changes` that are not None."""
@@ -48,7 +56,8 @@ class Search:
 
     def __str__(self) -> str:
         """The search's name in a score's signature."""
+        blocking = ",block-repeats" * self.block_repeats
         if self.beam == 1 and self.lookahead == 1:
-            return "greedy"
+            return f"greedy{blocking}"
         lookahead = f",lookahead={self.lookahead:g}" if self.lookahead < 1 else ""
-        return f"beam={self.beam},length-penalty={self.length_penalty:g}{lookahead}"
+        return f"beam={self.beam},length-penalty={self.length_penalty:g}{lookahead}{blocking}"

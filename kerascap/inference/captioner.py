@@ -40,6 +40,8 @@ from kerascap.layers.network import ImageTextNetwork
 from kerascap.layers.pretrained import PretrainedDecoder
 from kerascap.layers.weights import load_weights, save_weights
 from kerascap.search import Lookahead, beam_search, greedy_search
+from kerascap.search.repeats import RepeatBlocker
+from kerascap.search.step import State, Step
 from kerascap.text import Vocabulary
 
 _IMAGES_AT_ONCE = 8
@@ -233,8 +235,9 @@ class Captioner(BaseCaptioner):
 
     def greedy_captions(self, features: Any) -> list[str]:
         """As `describe_features` with beam 1, without scores; quicker, for use between epochs."""
+        search = self.search
         graph = self._graph(
-            None, lambda rows: greedy_search(*self.decoder.start(rows), self.search.max_length)
+            None, lambda rows: greedy_search(*self._start(rows, search), search.max_length)
         )
         batches = (graph(rows).numpy().tolist() for rows in self._batches(features, 1))
         return [self.vocabulary.decode(tokens) for batch in batches for tokens in batch]
@@ -246,10 +249,16 @@ class Captioner(BaseCaptioner):
             if self.value is None:
                 raise ValueError("Lookahead needs a value network")
             lookahead = Lookahead(*self.value.start(features), search.lookahead)
-        step, state = self.decoder.start(features)
+        step, state = self._start(features, search)
         return beam_search(
             step, state, search.max_length, search.beam, search.length_penalty, lookahead
         )
+
+    def _start(self, features: tf.Tensor, search: Search) -> tuple[Step, State]:
+        step, state = self.decoder.start(features)
+        if search.block_repeats:
+            return RepeatBlocker(self.vocabulary, search.max_length).start(step, state)
+        return step, state
 
     def _graph(self, key: Search | None, function: Callable[..., Any]) -> Callable[..., Any]:
         if key not in self._graphs:

@@ -62,6 +62,8 @@ class LiteCaptioner(BaseCaptioner):
         refuse_lookahead(search.lookahead)
         if search.max_length > self.search.max_length:
             raise InputError(f"This export writes at most {self.search.max_length} tokens.")
+        if search.block_repeats and not self.search.block_repeats:
+            raise InputError("This export cannot block repeats. Export it with such a search.")
         found = []
         for image in images:
             context, state = self.encode(image)

@@ -64,7 +64,7 @@ class SavedModelCaptioner(BaseCaptioner):
         return self.search
 
     def describe_images(self, images: Sequence[Any], search: Search) -> list[Caption]:
-        if search != self.search:
+        if self.search not in (search, search.overridden(block_repeats=True)):
             raise self._fixed_search()
         return [self._describe(image) for image in images]
 

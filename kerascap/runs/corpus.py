@@ -19,8 +19,9 @@ from kerascap.layers.decoder import find_decoder
 from kerascap.layers.pretrained import PretrainedDecoder
 from kerascap.metrics import Scorer
 from kerascap.metrics.chair import Objects
+from kerascap.metrics.endings import repeats
 from kerascap.runs.settings import Settings
-from kerascap.text import Vocabulary
+from kerascap.text import Vocabulary, tokenize
 
 _ROWS_AT_ONCE = 256
 
@@ -72,9 +73,17 @@ def run_vocabulary(
 
 def usual_length(vocabulary: Vocabulary, examples: Sequence[Example]) -> int:
     """A limit in tokens that 99% of the captions keep to, the end token included."""
-    sample = examples[:: len(examples) // 5000 + 1]
-    lengths = [len(vocabulary.encode(text)) + 1 for example in sample for text in example.captions]
+    lengths = [len(vocabulary.encode(text)) + 1 for text in _some_captions(examples)]
     return int(np.clip(np.ceil(np.percentile(lengths, 99)), 2, MAX_LENGTH))
+
+
+def seldom_repeat(examples: Sequence[Example]) -> bool:
+    """Whether a search may block repeats. Long captions, and some templates, need them."""
+    return bool(np.mean([repeats(tokenize(text)) for text in _some_captions(examples)]) <= 0.05)
+
+
+def _some_captions(examples: Sequence[Example]) -> list[str]:
+    return [text for example in examples[:: len(examples) // 5000 + 1] for text in example.captions]
 
 
 def caption_digests(split: str, examples: Sequence[Example]) -> dict[str, str]:

@@ -25,6 +25,7 @@ from kerascap.runs.corpus import (
     check_same_data,
     object_digests,
     run_vocabulary,
+    seldom_repeat,
     usual_length,
 )
 from kerascap.runs.defaults import DEFAULT_DECODER
@@ -82,7 +83,7 @@ def train(
     objects = Objects(settings.objects) if settings.objects else None
     vocabulary = run_vocabulary(settings, train, init, about)
     max_length = max(usual_length(vocabulary, train), about.search.max_length if about else 0)
-    settings = settings.sized(len(train), max_length)
+    settings = settings.sized(len(train), max_length, seldom_repeat(train))
     with run.locked() if chief else nullcontext():
         if chief:
             run.check_free(resume)

@@ -76,6 +76,7 @@ class Settings:
     label_smoothing: float | None = None
     objects: str | None = None
     method_options: dict[str, Any] = field(default_factory=dict)
+    block_repeats: bool | None = None
 
     def __post_init__(self) -> None:
         for name, hint in _TYPES.items():
@@ -102,7 +103,10 @@ class Settings:
     @property
     def search(self) -> Search:
         return Search().overridden(
-            beam=self.beam, length_penalty=self.length_penalty, max_length=self.max_length
+            beam=self.beam,
+            length_penalty=self.length_penalty,
+            max_length=self.max_length,
+            block_repeats=self.block_repeats,
         )
 
     @property
@@ -174,14 +178,15 @@ class Settings:
         self._check_stages(method, init)
         return self
 
-    def sized(self, images: int, max_length: int) -> Self:
+    def sized(self, images: int, max_length: int, block_repeats: bool = True) -> Self:
         """With the choices made that depend on the number of training images and their captions."""
         from kerascap.layers.decoder import find_decoder
 
         steps = math.ceil(images / self.batch_size)
         enough = min(math.ceil(find_decoder(self.decoder).least_steps / steps), MOST_EPOCHS)
         self = self._filled(epochs=max(self._parts_defaults()["epochs"], enough))
-        return self._filled(patience=max(4, (self.epochs or 0) // 3), max_length=max_length)
+        patience = max(4, (self.epochs or 0) // 3)
+        return self._filled(patience=patience, max_length=max_length, block_repeats=block_repeats)
 
     def _parts_defaults(self) -> dict[str, Any]:
         """The decoder's own, over the method's, over those of all decoders."""

@@ -101,7 +101,7 @@ def for_other_data(flags: dict[str, Any], data: str | None) -> dict[str, Any]:
         or DataSource(flags.get("data", data)).absolute() == DataSource(data).absolute()
     ):
         return flags
-    own = {*_DATA_FIELDS, "max_length", "objects"}
+    own = {*_DATA_FIELDS, "max_length", "objects", "block_repeats"}
     if flags["data"] == DEMO:
         own |= {"encoder", "normalization", "decoder_options", "epochs", "rl_epochs"}
     return {name: value for name, value in flags.items() if name not in own}
@@ -129,7 +129,7 @@ def read_flags(path: Path) -> dict[str, Any]:
     if not isinstance(values, dict):
         raise InputError(f"{path} must hold one JSON object, like a run's settings.json.")
     if "format_version" in values and "rl_learning_rate" in values:
-        values.setdefault("label_smoothing", 0.0)  # what a run that saved no such key trained with
+        values = {"label_smoothing": 0.0, "block_repeats": False} | values  # as before those keys
     version = values.pop("format_version", FORMAT_VERSION)
     if type(version) not in (int, float) or not version >= 1:
         raise InputError(f"{path}: format_version must be a whole number, not {version!r}.")

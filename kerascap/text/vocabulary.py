@@ -59,6 +59,11 @@ class Vocabulary:
         return len(self.tokens)
 
     @property
+    def whole_words(self) -> bool:
+        """Whether a word is never split into tokens."""
+        return self.tokenizer not in ("wordpiece", PRETRAINED)
+
+    @property
     def piece_bytes(self) -> list[bytes]:
         """`pieces` as UTF-8, for a graph."""
         return [piece.encode("latin-1" if self.byte_level else "utf-8") for piece in self.pieces]

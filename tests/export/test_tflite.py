@@ -144,7 +144,7 @@ def test_an_export_that_disagrees_leaves_nothing(random_model, tmp_path, monkeyp
 def conversions(small_run):
     """A trained model, and its converted graph by quantisation."""
     model = Captioner.load(small_run.folder)
-    archive = lite_graph.lite_archive(model, model.search.max_length)
+    archive = lite_graph.lite_archive(model, model.search)
     with tflite.temporary_saved_model(archive) as graph:
         return model, {form: tflite._converted(graph, form) for form in ("none", "int8")}
 

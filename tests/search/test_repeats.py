@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from kerascap.metrics.endings import repeats
+from kerascap.search import beam_search, greedy_search
+from kerascap.search.repeats import RepeatBlocker
+from kerascap.text import SPECIALS, Vocabulary, tokenize
+
+TOKENS = [*SPECIALS, "a", "A", "hot", "dog", "and", "gir", "##affe", "##l", "##,", "в", "##оде"]
+PIECES = Vocabulary(TOKENS, "wordpiece")
+
+
+def blocked_after(text, vocabulary=PIECES):
+    def step(state, tokens):
+        return tf.zeros([1, len(vocabulary)]), state
+
+    step, state = RepeatBlocker(vocabulary, 12).start(step, {"image": tf.constant([0])})
+    for token in ["<start>", *text.split()]:
+        logits, state = step(state, tf.constant([vocabulary.tokens.index(token)]))
+    return " ".join(np.array(vocabulary.tokens)[logits[0].numpy() < 0])
+
+
+@pytest.mark.parametrize(
+    ("written", "blocked"),
+    [
+        ("", ""),
+        ("a hot", "hot"),
+        ("A", "a A"),
+        ("dog ##,", "dog"),
+        ("A hot dog and a hot", "hot dog"),
+        ("a gir ##affe and a gir ##affe", "and"),
+        ("a gir ##affe and a gir ##l", ""),
+        ("a gir ##affe and a gir", "gir"),  # the second giraffe can still be spelt
+        ("в", ""),
+    ],
+)
+def test_what_is_blocked(written, blocked):
+    assert blocked_after(written) == blocked
+
+
+def test_whole_words_are_blocked_in_any_script():
+    assert blocked_after("в", Vocabulary([*SPECIALS, "в", "воде"])) == "в"
+
+
+@pytest.mark.parametrize("beam", [None, 3])
+def test_a_model_that_stutters_cannot(beam):
+    vocabulary = Vocabulary([*SPECIALS, "a", "b", "c", "d"])
+    logits = np.random.default_rng(0).normal(size=(30, 8, 8)).astype("f4")
+    logits[:, :, :4] = [-1e9, -1e9, -3, -1e9]
+
+    def step(state, tokens):
+        return tf.gather_nd(logits, tf.stack([state["image"], tokens], 1)), state
+
+    def repeating(*start):
+        tokens = beam_search(*start, 14, beam, 1.0)[0] if beam else greedy_search(*start, 14)
+        return sum(repeats(tokenize(vocabulary.decode(row))) for row in tokens.numpy())
+
+    plain = step, {"image": tf.range(30)}
+    assert repeating(*plain) > 20
+    assert repeating(*RepeatBlocker(vocabulary, 14).start(*plain)) == 0
