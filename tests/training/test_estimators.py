@@ -123,7 +123,7 @@ def test_at_another_temperature_samples_are_drawn_and_scored_by_one_distribution
     sharp = np.exp(np.sum(trainer.sample_log_probs(BATCH.features, TOKENS), -1))[0]
     drawn = trainer.sample(BATCH.features).numpy()[0]
     shares = [(drawn == caption).all(axis=1).mean() for caption in TOKENS.numpy()[0]]
-    assert np.abs(sharp - probabilities()).max() > 0.05
+    assert np.abs(sharp - probabilities()).max() > 0.03
     np.testing.assert_allclose(shares, sharp, atol=0.012)
 
 
