@@ -1,16 +1,23 @@
 """`kerascap caption`"""
 
 import json
+import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import click
 
-from kerascap._support.console import plain, say
-from kerascap.errors import InputError
+from kerascap._support.console import plain, progress, say, warn
+from kerascap.formats.calibration import UNSURE
 from kerascap.formats.model_folder import DEFAULT_MODEL
+from kerascap.formats.search import Caption, Search
+from kerascap.inference.base import BaseCaptioner
+from kerascap.inference.candidates import MAX_CANDIDATES
 
+from .caption_tables import Record, Table, open_table
 from .model_options import beam_option, encoder_weights_option, lookahead_option
 from .options import path_option
+from .sidecars import Sidecars
 
 
 @click.command()
@@ -30,6 +37,28 @@ from .options import path_option
     "--attention", metavar="FILE", help="Also draw where the model looked for each word: out.png."
 )
 @click.option("--json", "as_json", is_flag=True, help="One JSON object an image.")
+@path_option(
+    "--out",
+    metavar="FILE",
+    help="Add a row a photo to a .csv or .jsonl file. Photos that it has already are passed over.",
+)
+@click.option(
+    "--sidecars", is_flag=True, help="Write photo.txt beside each photo that does not have one."
+)
+@click.option("--overwrite", is_flag=True, help="Replace the --out file and existing sidecars.")
+@click.option(
+    "--candidates",
+    type=click.IntRange(1, MAX_CANDIDATES),
+    metavar="N",
+    help="Up to N captions a photo that differ from one another, the best first.",
+)
+@click.option(
+    "--min-confidence",
+    type=float,
+    default=0.0,
+    metavar="X",
+    help="Leave a photo without a caption if the confidence, 0 to 1, is lower.",
+)
 def caption(
     paths: tuple[str, ...],
     model: str,
@@ -39,48 +68,126 @@ def caption(
     show: str | None,
     attention: str | None,
     as_json: bool,
+    out: str | None,
+    sidecars: bool,
+    overwrite: bool,
+    candidates: int | None,
+    min_confidence: float,
 ) -> None:
     """Caption photos, or folders of them.
 
     A file that cannot be read is reported and passed over, and the exit status is then 1.
     """
     from kerascap.data import find_images
-    from kerascap.inference.evaluation import caption_files
-    from kerascap.inference.loading import open_model
+    from kerascap.data.images import ImageError
 
-    if show and show == attention:
-        raise click.UsageError("--show and --attention need two files.")
-    files = find_images(paths)
-    if show or attention:
-        from kerascap.reports.sheet import without_sheets
-
-        files = without_sheets(files)
-    if show:
-        from kerascap.reports.sheet import check_sheet, draw_sheet
-
-        check_sheet(Path(show), files)
+    if not 0 <= min_confidence <= 1:
+        raise click.BadParameter("it must be 0 to 1.", param_hint="--min-confidence")
+    if overwrite and not (out or sidecars):
+        raise click.UsageError("--overwrite goes with --out or --sidecars.")
+    Search().overridden(beam=beam)
+    files = _checked_sheets(find_images(paths), show, attention)
+    stores: list[Table | Sidecars] = [open_table(Path(out), candidates, overwrite)] if out else []
+    stores += [Sidecars(files, overwrite)] if sidecars else []
+    if stores and not (files := _still_to_do(files, stores)):
+        return
+    opened = _opened(model, encoder_weights, needs_keras=bool(attention) or lookahead is not None)
     if attention:
         from kerascap.reports import attention as sheets
 
-        sheets.check_attention_sheet(Path(attention), files)
-    opened = open_model(model, encoder_weights)
-    if attention:
         sheets.check_attention_maps(opened)
-    captioned = []
-    for path, found in caption_files(opened, files, opened.choose_search(beam, lookahead)):
-        if isinstance(found, InputError):
-            say(f"Error: {found}")
-            continue
-        captioned.append((path, found.text))
-        if as_json:
-            click.echo(
-                json.dumps({"image": str(path), "caption": found.text, "score": found.score})
-            )
-        else:
-            click.echo(plain(f"{path}: {found.text}"))
+    search, captioned, failed = opened.choose_search(beam, lookahead), [], 0
+    printing = as_json or not stores
+    # On a terminal the printed lines show the progress, and a bar would run through them.
+    shown = printing and sys.stdout.isatty()
+    with nullcontext(int) if shown else progress("Captioning", len(files)) as advance:
+        for path in files:
+            try:
+                found = opened.candidates(path, candidates or 1, search)
+            except ImageError as error:
+                say(f"Error: {error}")
+                failed += 1
+                continue
+            finally:
+                advance(1)
+            record = _record(path, found, opened.confidence(found[0]), min_confidence, candidates)
+            for store in stores:
+                if path not in store:
+                    store.add(record)
+            if printing:
+                _print(record, as_json, calibrated=opened.calibration is not None)
+            if record["caption"] is not None:
+                captioned.append((path, record["caption"]))
+    if stores:
+        unsure = len(files) - len(captioned) - failed
+        left_out = f" {unsure:,} fell below --min-confidence." * bool(unsure)
+        say(f"Captioned {len(captioned):,} of {len(files):,} photos.{left_out}")
     if show:
+        from kerascap.reports.sheet import draw_sheet
+
         draw_sheet(Path(show), captioned)
     if attention and captioned:
         sheets.draw_attention_sheet(Path(attention), opened, captioned)
-    if len(captioned) < len(files):
+    if failed:
         raise SystemExit(1)
+
+
+def _checked_sheets(files: list[Path], show: str | None, attention: str | None) -> list[Path]:
+    """`files` without the pictures that earlier calls drew."""
+    if not (show or attention):
+        return files
+    if show == attention:
+        raise click.UsageError("--show and --attention need two files.")
+    from kerascap.reports.sheet import check_sheet, without_sheets
+
+    files = without_sheets(files)
+    if show:
+        check_sheet(Path(show), files)
+    if attention:
+        from kerascap.reports.attention import check_attention_sheet
+
+        check_attention_sheet(Path(attention), files)
+    return files
+
+
+def _still_to_do(files: list[Path], stores: list[Table | Sidecars]) -> list[Path]:
+    files = list(dict.fromkeys(files))
+    left = [file for file in files if not all(file in store for store in stores)]
+    if done := len(files) - len(left):
+        say(f"Passing over {done:,} of {len(files):,} finished photos. --overwrite redoes them.")
+    return left
+
+
+def _opened(model: str, encoder_weights: str | None, needs_keras: bool) -> BaseCaptioner:
+    from kerascap.inference.loading import open_model
+
+    if model != DEFAULT_MODEL or Path(model).exists() or encoder_weights or needs_keras:
+        return open_model(model, encoder_weights)
+    from kerascap.export.cached import open_cached
+
+    return open_cached(model)
+
+
+def _record(
+    path: Path, found: list[Caption], confidence: float, least: float, candidates: int | None
+) -> Record:
+    kept = found if confidence >= least else []
+    record: Record = {"image": str(path), "caption": kept[0].text if kept else None}
+    record |= {"score": found[0].score, "confidence": confidence}
+    if candidates:
+        record["candidates"] = [{"caption": text, "score": score} for text, score in kept]
+    return record
+
+
+def _print(record: Record, as_json: bool, calibrated: bool) -> None:
+    image, confidence = record["image"], record["confidence"]
+    if as_json:
+        click.echo(json.dumps(record))
+    elif record["caption"] is None:
+        say(f"{image}: no caption, as the confidence is only {confidence:.2f}.")
+    else:
+        click.echo(plain(f"{image}: {record['caption']}"))
+        for other in record.get("candidates", [])[1:]:
+            click.echo(plain(f"    or: {other['caption']}"))
+        if calibrated and confidence < UNSURE:
+            warn(f"the model is unsure of {image} (confidence {confidence:.2f}).")

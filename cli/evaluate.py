@@ -26,7 +26,9 @@ from .score import chair_options, load_objects, protocol_option, split_option
 @protocol_option
 @chair_options
 @path_option("--results", metavar="FILE", help="Also write the captions, for score and compare.")
-@click.option("--meteor", is_flag=True, help="Add METEOR, which needs Java and kerascap[meteor].")
+@click.option(
+    "--meteor", is_flag=True, help="Add METEOR: English only; needs Java, kerascap[meteor]."
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the scores as JSON.")
 @encoder_weights_option
 @data_options

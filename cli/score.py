@@ -85,7 +85,9 @@ def load_results(
 @split_option
 @protocol_option
 @chair_options
-@click.option("--meteor", is_flag=True, help="Add METEOR, which needs Java and kerascap[meteor].")
+@click.option(
+    "--meteor", is_flag=True, help="Add METEOR: English only; needs Java, kerascap[meteor]."
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the scores as JSON.")
 @data_options
 def score(

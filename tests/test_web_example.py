@@ -117,6 +117,16 @@ def test_captions_are_pythons_from_either_button(page, model, tmp_path):
     assert len(captions) > 1
 
 
+@pytest.mark.parametrize("bias", [-0.5, 30])
+def test_the_page_says_when_the_model_is_unsure(browser, model, tmp_path, bias):
+    calibrated = altered(model, tmp_path / "m.tflite", calibration={"bias": bias, "slope": 0.5})
+    browser.open(calibrated)
+    browser.pick(saved(SCENES[0], tmp_path / "0.png"))
+    percent = int(100 * LiteCaptioner(calibrated).confidence(browser.caption()))
+    said = browser.element("doubt").text
+    assert f"unsure of this caption ({percent}%" in said if bias < 0 else said == ""
+
+
 def test_a_photo_larger_than_a_phones_canvas(page, model, tmp_path):
     large = saved(SCENES[0].resize((5000, 3400), Image.Resampling.NEAREST), tmp_path / "large.jpg")
     page.pick(large)

@@ -30,7 +30,7 @@ export class Captioner {
     Object.assign(this, { invoke, manifest, name });
   }
 
-  /** {text, score} for a File; the score is the caption's log-probability. */
+  /** {text, score, confidence} for a File; the score is the caption's log-probability. */
   async caption(photo) {
     return this.captionPixels(await loadPixels(photo, this.manifest.image_size));
   }
@@ -47,10 +47,17 @@ export class Captioner {
       const step = (state, token) => this.invoke("step", { context, state, token: Int32Array.of(token) });
       const best = await beamSearch(step, state, search, special);
       if (!best) throw new Error("its logits are not numbers");
-      return { text: captionText(best.tokens, this.manifest), score: best.logProb };
+      const caption = { text: captionText(best.tokens, this.manifest), score: best.logProb };
+      return { ...caption, confidence: confidence(caption, this.manifest.calibration) };
     } catch (cause) {
       const message = `${this.name} failed to run (${cause.message}). Export it again, or choose another.`;
       throw new Error(message, { cause });
     }
   }
+}
+
+/** As in kerascap/formats/calibration.py. It is undefined for a model that was not calibrated. */
+function confidence({ text, score }, calibration) {
+  const perWord = (5 * score) / ([...text].length + 5);
+  return calibration && 1 / (1 + Math.exp(-calibration.bias - calibration.slope * perWord));
 }

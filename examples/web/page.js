@@ -1,11 +1,12 @@
 // What the user sees. worker.js does the work, so the page never freezes.
 
 const MAX_PIXELS = 210_000_000; // kerascap's own limit
+const UNSURE = 0.5;
 const HOSTED_MODEL = "model.tflite";
 
 const element = (id) => document.getElementById(id);
-const [preview, result, status, progress, size, retry] =
-  ["preview", "result", "status", "progress", "size", "retry"].map(element);
+const [preview, result, doubt, status, progress, size, retry] =
+  ["preview", "result", "doubt", "status", "progress", "size", "retry"].map(element);
 
 // Each model has its own worker, whose end frees all that the model held.
 let current; // {worker, name} of the model that captions
@@ -16,6 +17,7 @@ let running; // the photo that the current worker has in hand
 /** `target` is a live region: a screen reader speaks each time that its text is set. */
 function show(target, state, text) {
   target.dataset.state = state;
+  if (target === result) doubt.textContent = "";
   if (target.textContent !== text) target.textContent = text;
 }
 
@@ -46,13 +48,17 @@ function captionLatest() {
   }
 }
 
-function showAnswer({ text, score, error }) {
+function showAnswer({ text, score, confidence, error }) {
   const outdated = running !== photo;
   running = undefined;
   if (outdated) return captionLatest();
   if (error) return show(result, "error", error);
   result.dataset.score = score;
   show(result, "done", text);
+  if (confidence < UNSURE) {
+    const percent = Math.floor(100 * confidence);
+    doubt.textContent = `The model is unsure of this caption (${percent}% confidence). Check it.`;
+  }
 }
 
 /** `model` is a URL or a File. */

@@ -4,15 +4,13 @@ Whatever the decoder, its context travels as one vector and its memory as anothe
 needs to know nothing of either and cannot swap two parts.
 """
 
-from functools import partial
-
 import keras
 import tensorflow as tf
 
 from kerascap.formats.search import Search
 from kerascap.inference.captioner import Captioner
+from kerascap.inference.stepping import StaticSteps
 from kerascap.layers.network import Tensors
-from kerascap.search.repeats import RepeatBlocker
 from kerascap.search.step import without_empty_caption
 
 
@@ -44,26 +42,16 @@ class Packing:
 
 
 def lite_archive(model: Captioner, search: Search) -> keras.export.ExportArchive:
-    """Repeats are blocked within `step`, so that no client has to."""
     decoder, size, special = model.decoder, model.encoder.size, model.vocabulary.special
-    max_length = search.max_length
-    blocker = RepeatBlocker(model.vocabulary, max_length) if search.block_repeats else None
-
-    def first_memory(context: Tensors) -> Tensors:
-        written = blocker.initial_state(1) if blocker else {}
-        return decoder.static_memory(context, max_length) | written
-
-    example = decoder.encode(tf.zeros([1, *decoder.feature_shape]))
-    contexts, memories = Packing(example), Packing(first_memory(example))
+    steps, max_length = StaticSteps(decoder, model.vocabulary, search), search.max_length
+    contexts, memories = map(Packing, steps.start(tf.zeros([1, *decoder.feature_shape])))
 
     def encode(image: tf.Tensor) -> Tensors:
-        context = decoder.encode(model.encoder(image))
-        return {"context": contexts.pack(context), "state": memories.pack(first_memory(context))}
+        context, memory = steps.start(model.encoder(image))
+        return {"context": contexts.pack(context), "state": memories.pack(memory)}
 
     def step(context: tf.Tensor, state: tf.Tensor, token: tf.Tensor) -> Tensors:
-        memory = memories.unpack(state) | {"image": tf.constant([0])}
-        advance = partial(decoder.step, contexts.unpack(context))
-        logits, memory = (blocker.around(advance) if blocker else advance)(memory, token)
+        logits, memory = steps.step(contexts.unpack(context), memories.unpack(state), token)
         return {"logits": logits, "next_state": memories.pack(memory)}
 
     def caption(image: tf.Tensor) -> Tensors:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from kerascap.errors import InputError
+from kerascap.formats.calibration import Calibration
 from kerascap.formats.search import Search
 from kerascap.formats.versions import damaged, stamped, unstamped
 from kerascap.text.special import DEFAULT_IDS, SpecialIds
@@ -26,6 +27,7 @@ class Manifest:
     crc32: of a .tflite file up to its appended members.
     special: is stored only where it differs from the default.
     byte_level: each character of a piece is a byte of UTF-8. It is stored only if true.
+    calibration: is stored only if the model has one.
     """
 
     encoder: str
@@ -37,13 +39,15 @@ class Manifest:
     crc32: int | None = None
     special: SpecialIds = DEFAULT_IDS
     byte_level: bool = False
+    calibration: Calibration | None = None
 
     def to_json(self) -> str:
         fields = asdict(self) | {"search": self.search.stored()}
         if self.special == DEFAULT_IDS:
             del fields["special"]
-        if not self.byte_level:
-            del fields["byte_level"]
+        for name in ("byte_level", "calibration"):
+            if not fields[name]:
+                del fields[name]
         return json.dumps(stamped(fields)) + "\n"
 
     @classmethod
@@ -52,6 +56,8 @@ class Manifest:
         try:
             fields["search"] = Search(**fields["search"])
             fields["special"] = SpecialIds(**fields.get("special", {}))
+            if "calibration" in fields:
+                fields["calibration"] = Calibration(**fields["calibration"])
             return cls(**fields)
         except (KeyError, TypeError, ValueError) as error:
             raise damaged(export, f"{MANIFEST}: {type(error).__name__}: {error}") from error

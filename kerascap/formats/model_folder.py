@@ -16,6 +16,7 @@ from typing import Any
 from kerascap._support.paths import user_path
 from kerascap._support.storage import cache_folder, staged
 from kerascap.errors import InputError
+from kerascap.formats.calibration import Calibration
 from kerascap.formats.manifest import is_export
 from kerascap.formats.search import Search
 from kerascap.formats.versions import damaged, read_stamped, stamped
@@ -73,11 +74,14 @@ class Description:
     search: Search
     lookahead_weight: float | None = None
     checksums: dict[str, str] = field(default_factory=dict)
+    calibration: Calibration | None = None
 
     def write(self, folder: Path) -> None:
         """Write model.json, with the checksums of the files already in `folder`."""
         checksums = {file.name: _checksum(file) for file in sorted(folder.iterdir())}
         fields = asdict(self) | {"search": self.search.stored(), "checksums": checksums}
+        if self.calibration is None:
+            del fields["calibration"]
         text = json.dumps(stamped(fields), indent=2)
         (folder / DESCRIPTION).write_text(text + "\n", encoding="utf-8")
 
@@ -89,6 +93,8 @@ class Description:
             fields.update(
                 encoder=EncoderSpec(**fields["encoder"]), search=Search(**fields["search"])
             )
+            if "calibration" in fields:
+                fields["calibration"] = Calibration(**fields["calibration"])
             description = cls(**fields)
             names = [VOCABULARY] if description.tokenizer != PRETRAINED else []
             names += [f"{name}.safetensors" for name in description.networks]

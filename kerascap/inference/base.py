@@ -12,7 +12,9 @@ from kerascap._support.console import progress, warn
 from kerascap.data import Example
 from kerascap.data.images import ImageError, load_image
 from kerascap.errors import InputError
+from kerascap.formats.calibration import Calibration, confidence
 from kerascap.formats.search import Caption, Search
+from kerascap.inference.candidates import MAX_CANDIDATES, Writer, diverse_captions
 
 _IMAGES = str | os.PathLike | bytes | bytearray | Image.Image
 
@@ -35,9 +37,10 @@ def _is_image(source: Any) -> bool:
 
 
 class BaseCaptioner(ABC):
-    """`search` is the model's default search."""
+    """`search` is the model's default search, and `calibration` gives its confidence."""
 
     search: Search
+    calibration: Calibration | None = None
 
     @property
     @abstractmethod
@@ -88,6 +91,27 @@ class BaseCaptioner(ABC):
         """
         found = self.describe(images, beam=beam, lookahead=lookahead)
         return found.text if isinstance(found, Caption) else [caption.text for caption in found]
+
+    def candidates(self, image: Any, count: int, search: Search | None = None) -> list[Caption]:
+        """The image's caption and then others that differ from it: `count`, if it finds them."""
+        if not (isinstance(count, int) and 1 <= count <= MAX_CANDIDATES):
+            raise InputError(f"--candidates must be 1 to {MAX_CANDIDATES}, not {count!r}.")
+        search = checked_search(search) or self.choose_search()
+        if count == 1:
+            return self.describe([image], search)
+        first, writer = self.start_writing(image, search)
+        return diverse_captions(writer, first, count, search.max_length)
+
+    def start_writing(self, image: Any, search: Search) -> tuple[Caption, Writer]:
+        """The image's caption, and the model's step for a search in NumPy."""
+        raise InputError(
+            "This export has its search inside it, and gives one caption. For --candidates, use "
+            "the model or a .tflite file."
+        )
+
+    def confidence(self, caption: Caption) -> float:
+        """0 to 1: the chance that its caption is right, if the model has a `calibration`."""
+        return confidence(caption, self.calibration)
 
     def describe_examples(
         self, examples: Sequence[Example], features: str | None, search: Search

@@ -22,6 +22,7 @@ from kerascap.encoders import Encoder, encoder_revision, load_encoder
 from kerascap.errors import InputError
 from kerascap.features.examples import example_features
 from kerascap.features.table import with_pooled
+from kerascap.formats.calibration import Calibration
 from kerascap.formats.manifest import Manifest
 from kerascap.formats.model_folder import (
     DEFAULT_MODEL,
@@ -35,6 +36,8 @@ from kerascap.formats.model_folder import (
 from kerascap.formats.search import Caption, Search
 from kerascap.formats.versions import damaged
 from kerascap.inference.base import BaseCaptioner, checked_search
+from kerascap.inference.candidates import Writer
+from kerascap.inference.stepping import StaticSteps
 from kerascap.layers.decoder import find_decoder
 from kerascap.layers.network import ImageTextNetwork
 from kerascap.layers.pretrained import PretrainedDecoder
@@ -56,6 +59,7 @@ class Captioner(BaseCaptioner):
         value: the value network, which lookahead needs.
         lookahead_weight: what `lookahead="auto"` means.
         encoder_weights: a folder to take the encoder from, where it cannot be downloaded.
+        calibration: of `confidence`, which a run fits on its validation split.
     """
 
     decoder: Decoder
@@ -65,9 +69,8 @@ class Captioner(BaseCaptioner):
     value: ValueNetwork | None = None
     lookahead_weight: float | None = None
     encoder_weights: Path | None = None
-    _graphs: dict[Search | None, Callable[..., Any]] = field(
-        default_factory=dict, init=False, repr=False
-    )
+    calibration: Calibration | None = None
+    _graphs: dict[Any, Callable[..., Any]] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
         for network in self._networks.values():
@@ -119,6 +122,7 @@ class Captioner(BaseCaptioner):
             networks.get("value"),
             about.lookahead_weight,
             weights,
+            about.calibration,
         )
 
     def save(self, folder: str | Path) -> None:
@@ -155,6 +159,7 @@ class Captioner(BaseCaptioner):
             self.vocabulary.tokenizer,
             self.search,
             self.lookahead_weight,
+            calibration=self.calibration,
         ).write(folder)
 
     def manifest(self, quantize: str, search: Search) -> Manifest:
@@ -162,7 +167,8 @@ class Captioner(BaseCaptioner):
         names = self.encoder_spec.name, DECODERS.name_of(type(self.decoder))
         words = self.vocabulary
         manifest = Manifest(*names, quantize, self.encoder.size, search, list(words.pieces))
-        return replace(manifest, special=words.special, byte_level=words.byte_level)
+        manifest = replace(manifest, special=words.special, byte_level=words.byte_level)
+        return replace(manifest, calibration=self.calibration)
 
     def in_float32(self) -> Self:
         """As it is exported: without the mixed precision that it may have been made under."""
@@ -210,6 +216,14 @@ class Captioner(BaseCaptioner):
             ]
             features.append(self.encoder.encode(np.stack(pixels)))
         return self.describe_features(np.concatenate(features), search) if features else []
+
+    def start_writing(self, image: Any, search: Search) -> tuple[Caption, Writer]:
+        features = self.encoder.encode(load_image(image, self.encoder.size)[None])
+        [caption] = self.describe_features(features, search)
+        if (key := (StaticSteps, search)) not in self._graphs:
+            self._graphs[key] = StaticSteps(self.decoder, self.vocabulary, search)
+        step, state = self._graphs[key](features)
+        return caption, Writer(step, state, self.vocabulary.special, self.vocabulary.decode)
 
     def describe_examples(
         self, examples: Sequence[Example], features: str | None, search: Search

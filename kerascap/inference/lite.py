@@ -16,6 +16,7 @@ from kerascap.errors import InputError
 from kerascap.formats.manifest import read_lite_manifest
 from kerascap.formats.search import Caption, Search
 from kerascap.inference.base import BaseCaptioner
+from kerascap.inference.candidates import Writer
 from kerascap.inference.lite_search import beam_search
 from kerascap.text.vocabulary import joined
 
@@ -34,7 +35,7 @@ class LiteCaptioner(BaseCaptioner):
     def __init__(self, path: str | Path, threads: int = _THREADS) -> None:
         path = user_path(path)
         self.manifest = read_lite_manifest(path)
-        self.search = self.manifest.search
+        self.search, self.calibration = self.manifest.search, self.manifest.calibration
         self._lock = threading.Lock()
         try:
             self._interpreter = Interpreter(str(path), num_threads=threads)
@@ -59,17 +60,18 @@ class LiteCaptioner(BaseCaptioner):
         return self.search.overridden(beam=beam)
 
     def describe_images(self, images: Sequence[Any], search: Search) -> list[Caption]:
+        return [self.start_writing(image, search)[0] for image in images]
+
+    def start_writing(self, image: Any, search: Search) -> tuple[Caption, Writer]:
         refuse_lookahead(search.lookahead)
         if search.max_length > self.search.max_length:
             raise InputError(f"This export writes at most {self.search.max_length} tokens.")
         if search.block_repeats and not self.search.block_repeats:
             raise InputError("This export cannot block repeats. Export it with such a search.")
-        found = []
-        for image in images:
-            context, state = self.encode(image)
-            best = beam_search(partial(self.step, context), state, search, self.manifest.special)
-            found.append(Caption(self.text(best.tokens), best.log_prob))
-        return found
+        context, state = self.encode(image)
+        writer = Writer(partial(self.step, context), state, self.manifest.special, self.text)
+        best = beam_search(writer.step, state, search, writer.special)
+        return Caption(self.text(best.tokens), best.log_prob), writer
 
     def encode(self, image: Any) -> tuple[np.ndarray, np.ndarray]:
         """The `encode` signature: the image's context, and the state before the start token."""

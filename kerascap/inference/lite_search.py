@@ -18,6 +18,14 @@ class Hypothesis(NamedTuple):
     state: np.ndarray
 
 
+def next_log_probs(logits: np.ndarray, special: SpecialIds, first: bool) -> np.ndarray:
+    """With -inf for the tokens that cannot be written, and for the end as the `first` one."""
+    log_probs = logits - logits.max()
+    log_probs -= np.log(np.exp(log_probs).sum())
+    log_probs[[*special.banned, special.end] if first else special.banned] = -np.inf
+    return log_probs
+
+
 def beam_search(
     step: Step, state: np.ndarray, search: Search, special: SpecialIds = DEFAULT_IDS
 ) -> Hypothesis:
@@ -30,9 +38,7 @@ def beam_search(
         if finished(beam):
             return [beam]
         logits, after = step(beam.state, beam.tokens[-1] if beam.tokens else special.start)
-        log_probs = logits - logits.max()
-        log_probs -= np.log(np.exp(log_probs).sum())
-        log_probs[special.banned if beam.tokens else [*special.banned, special.end]] = -np.inf
+        log_probs = next_log_probs(logits, special, first=not beam.tokens)
         width = min(search.beam, len(log_probs))
         words = np.sort(np.argpartition(log_probs, -width)[-width:]).tolist()
         return [

@@ -19,6 +19,7 @@ from kerascap.metrics.references import References, examples_of
 from kerascap.metrics.scorer import Runs, Scorer, each_run
 
 FEW_IMAGES = 30
+_ENGLISH = frozenset(["the", "of", "with", "and", "is", "are", "on", "to", "at"])
 
 
 def signature(protocol: str, split: str, search: str) -> str:
@@ -52,6 +53,8 @@ def score_report(
     if meteor:
         try:
             report["meteor"] = official_meteor(captions, references)
+            if not _looks_english(references):
+                warnings.append("METEOR is for English only, and these references do not look it.")
         except MeteorUnavailable as reason:
             report["meteor"] = None
             warnings.append(f"METEOR was skipped. {reason}.")
@@ -91,6 +94,11 @@ def _floor(scorer: Scorer, data: References) -> dict[str, Any] | None:
     caption = constant_caption(training)
     scores = scorer.score([caption] * len(scorer))
     return {"caption": caption} | {name: scores[name] for name in METRICS}
+
+
+def _looks_english(references: Sequence[Sequence[str]]) -> bool:
+    marked = [bool(_ENGLISH & set(text.lower().split())) for group in references for text in group]
+    return sum(marked) >= len(marked) / 3
 
 
 def _size_warnings(images: int) -> list[str]:

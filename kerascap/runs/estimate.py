@@ -19,6 +19,7 @@ _ENCODED = 1.5
 _FORCED = 1.3
 _LEARNT = 2.6
 _SEARCHED = 3.0
+_BEAMED = 2.0  # a hypothesis
 _SAMPLED_CAPTIONS = 200
 
 
@@ -54,12 +55,14 @@ def say_estimate(
     forced = len(captions) * _LEARNT * caption
     mixed_in = forced if plan.rl.options["xe_weight"] else 0
     starts = isinstance(plan.model.start, Path) and "start" not in run.state.stages_done
+    beam = plan.model.search.beam
     parts = {
         f"encoding {uncached:,} images": uncached * _ENCODED * cost.image,
         "validating the start": starts * validation,
         "XE": left(plan.xe, forced + validation),
         "the value network": left(plan.value, sampled * _SEARCHED),
         "RL": left(plan.rl, sampled * (_SEARCHED + _LEARNT) + mixed_in + validation),
+        "calibrating": len(val) * _FORCED * cost.prefix + len(val) * _BEAMED * beam * caption,
     }
     rate = _operations_a_second()
     shares = ", ".join(f"{name} {duration(work / rate)}" for name, work in parts.items() if work)

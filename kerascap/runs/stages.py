@@ -11,6 +11,7 @@ from kerascap.critics import JointEmbedding, ValueNetwork
 from kerascap.decoders import Decoder
 from kerascap.errors import InputError
 from kerascap.features.batches import TrainingSet
+from kerascap.formats.calibration import Calibration
 from kerascap.inference.captioner import Captioner
 from kerascap.layers.pretrained import PretrainedDecoder
 from kerascap.layers.weights import load_weights, save_weights, with_vocabulary_size
@@ -18,6 +19,7 @@ from kerascap.rewards import Reward, make_reward
 from kerascap.runs.checkpoints import reading_checkpoint
 from kerascap.runs.corpus import Corpus
 from kerascap.runs.fitting import Fitter
+from kerascap.runs.history import ENOUGH_IMAGES
 from kerascap.runs.plan import ModelPlan, Plan, Schedule, TrainerPlan
 from kerascap.training.callbacks import Validation
 from kerascap.training.embedding import retrieval_recall
@@ -30,7 +32,7 @@ Load = Callable[[str], Captioner]  # the run's model of a role, such as "best"
 
 
 def run_stages(plan: Plan, fitter: Fitter) -> None:
-    """XE; the joint embedding, if the reward needs it; then RL and the value network."""
+    """XE; the joint embedding, if the reward needs it; RL and the value network; confidence."""
 
     def load(role: str) -> Captioner:
         return Captioner.load(fitter.run.path(role), plan.model.encoder_weights, plan.model.decoder)
@@ -39,8 +41,12 @@ def run_stages(plan: Plan, fitter: Fitter) -> None:
         _validate_start(plan.model, plan.xe.schedule, fitter)
     if fitter.is_due(plan.xe.schedule):
         _cross_entropy(plan.xe, plan.model, fitter)
-    if not (plan.rl.schedule.epochs or plan.value.schedule.epochs):
-        return
+    if plan.rl.schedule.epochs or plan.value.schedule.epochs:
+        _rewarded_stages(plan, load, fitter)
+    fitter.as_chief(partial(_calibrate, load, fitter))
+
+
+def _rewarded_stages(plan: Plan, load: Load, fitter: Fitter) -> None:
     fitter.as_chief(partial(_keep_xe_model, fitter))
     if fitter.is_due(plan.embedding.schedule):
         _joint_embedding(plan.embedding, load, fitter)
@@ -63,7 +69,7 @@ def first_model(plan: ModelPlan, corpus: Corpus, for_xe: bool) -> Captioner:
                 f"not {list(train.features.shape)}."
             )
         if not for_xe:
-            return replace(model, encoder_spec=plan.encoder, search=plan.search)
+            return replace(model, encoder_spec=plan.encoder, search=plan.search, calibration=None)
         decoder = with_vocabulary_size(model.decoder, len(vocabulary))
     else:
         decoder = plan.decoder.for_vocabulary(
@@ -180,3 +186,16 @@ def _choose_lookahead(load: Load, fitter: Fitter) -> None:
     model.lookahead_weight = max(scores, key=scores.__getitem__)
     fitter.run.commit({"best": model.save})
     say(f"--lookahead auto now means {model.lookahead_weight}.")
+
+
+def _calibrate(load: Load, fitter: Fitter) -> None:
+    """Fit the best model's confidence, under the search that it ships with."""
+    corpus = fitter.corpus
+    if len(corpus.val_examples) < ENOUGH_IMAGES:
+        return
+    model = load("best")
+    found = model.describe_features(corpus.val_features)
+    cider = corpus.val_scorer.cider_per_image([caption.text for caption in found])
+    model.calibration = Calibration.fit(found, cider)
+    fitter.run.commit({"best": model.save})
+    say(f"With its own search ({model.search}), the best model's val CIDEr is {cider.mean():.3f}.")

@@ -81,3 +81,12 @@ def test_meteor_is_pycocoevalcaps(monkeypatch):
         dict(enumerate(references)), {n: [caption] for n, caption in enumerate(captions)}
     )
     assert meteor.meteor(captions, references) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "warned"), [("ein Hund im Gras", True), ("a dog on grass", False)]
+)
+def test_meteor_says_that_it_is_english_only(text, warned, monkeypatch):
+    monkeypatch.setattr("kerascap.metrics.report.official_meteor", lambda *_: 0.5)
+    report = score_report([text] * 2, caption_set([], [text] * 2), "test", meteor=True)
+    assert ("English only" in "".join(report["warnings"])) == warned

@@ -1,0 +1,131 @@
+"""`caption` for real work: tables, sidecars, candidates and confidence."""
+
+import csv
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from kerascap.data import load_data
+from kerascap.export import export_tflite
+from kerascap.formats.model_folder import DEFAULT_MODEL
+from kerascap.inference import open_model
+from kerascap.text import tokenize
+
+NAMES = ["=1+1.png", "b, né.png", "c.png"]
+
+
+@pytest.fixture(scope="module")
+def model(small_run, tmp_path_factory):
+    """An export, as it opens quickly."""
+    return export_tflite(open_model(small_run.folder), tmp_path_factory.mktemp("lite") / "m.tflite")
+
+
+@pytest.fixture
+def caption(cli, model, scenes, tmp_path, monkeypatch):
+    """Runs the command in a folder of three photos."""
+    for example, name in zip(load_data(scenes).split("test"), NAMES, strict=False):
+        shutil.copy(example.path, tmp_path / name)
+    monkeypatch.chdir(tmp_path)
+    return lambda *flags: cli("caption", ".", "--model", model, *flags)
+
+
+def records(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def test_a_table_has_what_json_prints_and_its_cells_stay_text(caption, tmp_path):
+    printed = records(caption("--json", "--out", "all.jsonl").stdout)
+    assert records((tmp_path / "all.jsonl").read_text()) == printed
+    assert caption("--out", "all.csv").stdout == ""
+    rows = list(csv.DictReader((tmp_path / "all.csv").read_text("utf-8-sig").splitlines()))
+    assert [row["image"] for row in rows] == ["'=1+1.png", *NAMES[1:]]
+    for row, record in zip(rows, printed, strict=True):
+        assert row["caption"] == record["caption"]
+        assert float(row["confidence"]) == pytest.approx(record["confidence"], abs=1e-4)
+
+
+@pytest.mark.parametrize("name", ["all.csv", "all.jsonl"])
+def test_a_table_that_was_cut_anywhere_in_a_row_resumes_to_the_same_file(caption, tmp_path, name):
+    caption("--out", name)
+    whole = (tmp_path / name).read_bytes()
+    for lost in range(len(whole.splitlines(keepends=True)[-1]) + 3):
+        (tmp_path / name).write_bytes(whole[: len(whole) - lost])
+        assert caption("--out", name).exit_code == 0
+        assert (tmp_path / name).read_bytes().split() == whole.split(), lost
+    assert "Passing over 3 of 3" in caption("--out", name).stderr
+
+
+def test_a_bad_photo_is_passed_over_and_tried_again(caption, tmp_path):
+    (tmp_path / "a.png").write_text("not yet copied")
+    result = caption("--out", "all.jsonl")
+    assert result.exit_code == 1 and "a.png" in result.stderr and "3 of 4" in result.stderr
+    shutil.copy("c.png", "a.png")
+    assert caption("--out", "all.jsonl").exit_code == 0
+    found = records((tmp_path / "all.jsonl").read_text())
+    assert [record["image"] for record in found] == [*NAMES, "a.png"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("mine.csv", "image,caption\nc.png,my own words"),
+        ("mine.csv", "notes"),
+        ("mine.jsonl", '{"image": "c.png", "caption": "mine"}\n'),
+        ("mine.jsonl", "notes"),
+        ("mine.txt", "notes"),
+    ],
+)
+def test_another_file_is_never_changed(caption, tmp_path, name, content):
+    (tmp_path / name).write_text(content)
+    result = caption("--out", name)
+    assert result.exit_code == 1 and name in result.stderr
+    assert (tmp_path / name).read_text() == content
+
+
+def test_sidecars_replace_nothing_unasked_and_can_be_trained_on(caption, tmp_path):
+    expected = [record["caption"] for record in records(caption("--json").stdout)]
+    (tmp_path / "c.txt").write_text("my own words")
+    caption("--sidecars", "--out", "../all.jsonl", "--overwrite")
+    assert [e.captions[0] for e in load_data(tmp_path).examples] == expected
+    (tmp_path / "c.txt").write_text("my own words")
+    assert caption("--sidecars", "--out", "new.csv").exit_code == 0
+    assert (tmp_path / "c.txt").read_text() == "my own words"
+    shutil.copy("c.png", "c.jpg")
+    assert "would share c.txt" in caption("--sidecars").stderr
+
+
+def test_under_the_least_confidence_a_photo_gets_no_caption(caption, tmp_path):
+    before = records(caption("--json").stdout)
+    least = max(record["confidence"] for record in before)
+    after = records(caption("--json", "--sidecars", "--min-confidence", least).stdout)
+    kept = [r["caption"] if r["confidence"] == least else None for r in before]
+    assert [record["caption"] for record in after] == kept and None in kept
+    assert len(list(tmp_path.glob("*.txt"))) == 3 - kept.count(None)
+    assert caption("--min-confidence", "nan").exit_code == 2
+
+
+def test_candidates_differ_and_are_the_same_from_keras(caption, small_run):
+    found = records(caption("--json", "--candidates", 3).stdout)
+    keras = records(caption("--json", "--candidates", 3, "--model", small_run.folder).stdout)
+    for record, plain, other in zip(found, records(caption("--json").stdout), keras, strict=True):
+        texts, scores = zip(*(c.values() for c in record["candidates"]), strict=True)
+        assert texts[0] == record["caption"] == plain["caption"]
+        assert list(scores) == sorted(scores, reverse=True)
+        assert len({frozenset(tokenize(text)) for text in texts}) == 3
+        assert texts == tuple(c["caption"] for c in other["candidates"])
+        assert record["confidence"] == pytest.approx(other["confidence"], abs=0.01)
+
+
+def test_the_default_model_is_converted_once_and_then_needs_no_tensorflow(real_data, cli):
+    photo = load_data(real_data / "coco-sample").examples[0].path
+    first = json.loads(cli("caption", photo, "--json").stdout)
+    program = (
+        "import sys; from kerascap_cli.main import main; main(standalone_mode=False)\n"
+        "assert not {'tensorflow', 'keras', 'huggingface_hub'} & set(sys.modules)"
+    )
+    words = [sys.executable, "-c", program, "caption", photo, "--json"]
+    assert json.loads(subprocess.run(words, capture_output=True, check=True).stdout) == first
+    assert first["caption"] == open_model(DEFAULT_MODEL).caption(photo)
