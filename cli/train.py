@@ -63,7 +63,11 @@ _RL_EPOCHS = declared_in("kerascap.training.rollouts:PolicyTrainer", "defaults")
     "The network that writes captions.",
     default=f"{DEFAULT_DECODER}; {POOLED_DECODER} for demo, or with no grid",
 )
-@setting("tokenizer", "Whole words, or pieces of words.", default="word, or the decoder's own")
+@setting(
+    "tokenizer",
+    "Lower-case words or pieces of them; or cased: words with their case and punctuation.",
+    default="word, or the decoder's own",
+)
 @setting("min_count", "Learn words seen this often.", int, "by the data's size")
 @setting("epochs", "Cross-entropy epochs; a small set gets more.", int, by_decoder("epochs"))
 @setting(

@@ -24,7 +24,7 @@ class CiderReward(OverlapReward):
         corpus: the training references, as arrays [images, references, time]. The document
             frequencies come from them alone, so a reward never depends on its batch.
         special: their vocabulary's special ids.
-        vocabulary: is needed if it is a pretrained one.
+        vocabulary: is needed if it is a cased or a pretrained one.
     """
 
     def __init__(

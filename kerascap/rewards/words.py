@@ -1,6 +1,6 @@
 """Overlap rewards for a vocabulary whose tokens are not the scorer's words.
 
-A pretrained one has tokens for capitals and punctuation, and many ways to split a word. So captions
+Some have tokens for capitals and punctuation, and many ways to split a word. So captions
 are spelt out and cut into words inside the graph, and each word is numbered by its hash.
 """
 
@@ -31,8 +31,11 @@ _RULES = (
 
 def caption_words(tokens: tf.Tensor, special: SpecialIds, pieces: tf.Tensor) -> tf.RaggedTensor:
     """The scorer's words [images * captions, words] in `tokens` [images, captions, time]."""
-    known = caption_mask(tokens, special) & (tokens < tf.size(pieces))
-    texts = tf.reshape(caption_texts(tf.where(known, tokens, special.pad), pieces), [-1])
+    tokens = tf.where(caption_mask(tokens, special), tokens, special.pad)
+    # A reference's rare words have ids past the vocabulary. Each stays a word of its own.
+    rare = tf.range(tf.size(pieces), tf.maximum(tf.reduce_max(tokens) + 1, tf.size(pieces)))
+    pieces = tf.concat([pieces, " \ue000" + tf.strings.as_string(rare)], axis=0)
+    texts = tf.reshape(caption_texts(tokens, pieces), [-1])
     texts = tf.strings.lower(tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8"), "utf-8")
     for pattern, replacement in _RULES:
         texts = tf.strings.regex_replace(texts, pattern, replacement)
@@ -43,13 +46,13 @@ class OverlapReward:
     """A reward that compares words. A subclass writes `on_words`.
 
     Args:
-        vocabulary: is needed if it is a pretrained one.
+        vocabulary: is needed if it is a cased or a pretrained one.
     """
 
     _pieces: tf.Tensor | None = None
 
     def __init__(self, vocabulary: Vocabulary | None = None) -> None:
-        if vocabulary is not None and vocabulary.byte_level:
+        if vocabulary is not None and vocabulary.keeps_case:
             self._pieces = tf.constant(vocabulary.piece_bytes)
 
     @classmethod

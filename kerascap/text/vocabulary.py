@@ -9,12 +9,14 @@ from typing import Self
 
 from kerascap._support.storage import write_text
 from kerascap.errors import InputError
+from kerascap.text.cased import spell_cased
 from kerascap.text.special import DEFAULT_IDS, SpecialIds
 from kerascap.text.tokenizer import JOINER, piece, spell
 from kerascap.text.wordpiece import learn_pieces, split_word
 
 SPECIALS = ("<pad>", "<start>", "<end>", "<unk>")
-TOKENIZERS = ("word", "wordpiece")
+CASED = "cased"
+TOKENIZERS = ("word", "wordpiece", CASED)
 PRETRAINED = "pretrained"  # in a tokenizer's place: the decoder brings its own
 
 _USUAL_MIN_COUNT = 5
@@ -64,6 +66,11 @@ class Vocabulary:
         return self.tokenizer not in ("wordpiece", PRETRAINED)
 
     @property
+    def keeps_case(self) -> bool:
+        """And punctuation; so its tokens are not the words that the scorer counts."""
+        return self.tokenizer in (CASED, PRETRAINED)
+
+    @property
     def piece_bytes(self) -> list[bytes]:
         """`pieces` as UTF-8, for a graph."""
         return [piece.encode("latin-1" if self.byte_level else "utf-8") for piece in self.pieces]
@@ -84,7 +91,7 @@ class Vocabulary:
 
     def grown(self, captions: Iterable[str], min_count: int | None = None) -> Self:
         """This vocabulary with every id kept, and the new tokens of `captions` after them."""
-        counts = Counter(word for caption in captions for word in _spell(caption))
+        counts = Counter(word for caption in captions for word in self._spell(caption))
         if min_count is None:
             min_count = suitable_min_count(counts)
         if self.tokenizer == "wordpiece" and counts:
@@ -102,7 +109,7 @@ class Vocabulary:
         vocabulary, recorded there, so that a reward does not take two rare words for the same one.
         """
         ids = []
-        for word in _spell(text):
+        for word in self._spell(text):
             if word in self._ids:
                 ids.append(self._ids[word])
             elif self.tokenizer == "wordpiece" and (parts := split_word(word, self._ids)):
@@ -114,6 +121,9 @@ class Vocabulary:
             else:
                 ids.append(rare.setdefault(word, len(self) + len(rare)))
         return ids
+
+    def _spell(self, text: str) -> list[str]:
+        return spell_cased(text) if self.tokenizer == CASED else _spell(text)
 
     def decode(self, ids: Iterable[int], rare: Sequence[str] = ()) -> str:
         """The caption up to the first end token. `rare` lists the words that `encode` recorded."""
