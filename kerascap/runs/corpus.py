@@ -17,6 +17,7 @@ from kerascap.formats.model_folder import VOCABULARY, Description
 from kerascap.formats.search import MAX_LENGTH
 from kerascap.layers.decoder import find_decoder
 from kerascap.layers.pretrained import PretrainedDecoder
+from kerascap.layers.weights import is_another_language
 from kerascap.metrics import Scorer
 from kerascap.metrics.chair import Objects
 from kerascap.metrics.endings import repeats
@@ -69,6 +70,18 @@ def run_vocabulary(
     known = Vocabulary.load(init / VOCABULARY, about.tokenizer)
     # RL cannot learn a word that the model never says, so only XE gets new ones.
     return known if settings.epochs == 0 else known.grown(captions, settings.min_count)
+
+
+def in_another_language(
+    vocabulary: Vocabulary, train: Sequence[Example], init: Description | None
+) -> bool:
+    """Than that of the --init model, whose vocabulary has grown into `vocabulary`."""
+    known = init.networks["decoder"].get("vocabulary_size") if init else None
+    if known is None or known == len(vocabulary):
+        return False
+    captions = (example.captions for example in train)
+    counts = TrainingSet(train, captions, vocabulary).word_counts(len(vocabulary))
+    return is_another_language(counts, known)
 
 
 def usual_length(vocabulary: Vocabulary, examples: Sequence[Example]) -> int:

@@ -23,6 +23,7 @@ from kerascap.runs.corpus import (
     Corpus,
     caption_digests,
     check_same_data,
+    in_another_language,
     object_digests,
     run_vocabulary,
     seldom_repeat,
@@ -76,12 +77,15 @@ def train(
     source = FeatureSource(settings, data)
     if source.has_regions and not (init or settings.decoder or settings.decoder_options):
         settings = replace(settings, decoder=DEFAULT_DECODER)
-    settings = _resolved(settings, about)
+    asked, settings = settings, _resolved(settings, about)
 
     data = data or checked_data(settings.data)
     train, val = data.split("train"), data.split("val")
     objects = Objects(settings.objects) if settings.objects else None
     vocabulary = run_vocabulary(settings, train, init, about)
+    if in_another_language(vocabulary, train, about):
+        say("The --init model lacks many of these words, so it learns them at a new model's rate.")
+        settings = settings.as_if_new(asked)
     max_length = max(usual_length(vocabulary, train), about.search.max_length if about else 0)
     settings = settings.sized(len(train), max_length, seldom_repeat(train))
     with run.locked() if chief else nullcontext():

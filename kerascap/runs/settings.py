@@ -188,6 +188,11 @@ class Settings:
         patience = max(4, (self.epochs or 0) // 3)
         return self._filled(patience=patience, max_length=max_length, block_repeats=block_repeats)
 
+    def as_if_new(self, asked: Self) -> Self:
+        """With a new decoder's rate and smoothing, not fine-tuning's, unless `asked` has them."""
+        names = [n for n in ("learning_rate", "label_smoothing") if getattr(asked, n) is None]
+        return replace(self, **{name: self._parts_defaults()[name] for name in names})
+
     def _parts_defaults(self) -> dict[str, Any]:
         """The decoder's own, over the method's, over those of all decoders."""
         from kerascap.layers.decoder import Decoder, find_decoder

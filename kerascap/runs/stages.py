@@ -14,7 +14,12 @@ from kerascap.features.batches import TrainingSet
 from kerascap.formats.calibration import Calibration
 from kerascap.inference.captioner import Captioner
 from kerascap.layers.pretrained import PretrainedDecoder
-from kerascap.layers.weights import load_weights, save_weights, with_vocabulary_size
+from kerascap.layers.weights import (
+    load_weights,
+    save_weights,
+    start_new_words,
+    with_vocabulary_size,
+)
 from kerascap.rewards import Reward, make_reward
 from kerascap.runs.checkpoints import reading_checkpoint
 from kerascap.runs.corpus import Corpus
@@ -43,6 +48,8 @@ def run_stages(plan: Plan, fitter: Fitter) -> None:
         _cross_entropy(plan.xe, plan.model, fitter)
     if plan.rl.schedule.epochs or plan.value.schedule.epochs:
         _rewarded_stages(plan, load, fitter)
+    if (best := fitter.run.state.best).get("stage") == "start" and fitter.cluster.chief:
+        _warn_of_no_gain(fitter.run.state.history, best)
     fitter.as_chief(partial(_calibrate, load, fitter))
 
 
@@ -71,6 +78,8 @@ def first_model(plan: ModelPlan, corpus: Corpus, for_xe: bool) -> Captioner:
         if not for_xe:
             return replace(model, encoder_spec=plan.encoder, search=plan.search, calibration=None)
         decoder = with_vocabulary_size(model.decoder, len(vocabulary))
+        if len(vocabulary) > len(model.vocabulary):
+            start_new_words(decoder, len(model.vocabulary), train.word_counts(len(vocabulary)))
     else:
         decoder = plan.decoder.for_vocabulary(
             vocabulary, train.features.shape, plan.start.normalization, **plan.start.options
@@ -186,6 +195,14 @@ def _choose_lookahead(load: Load, fitter: Fitter) -> None:
     model.lookahead_weight = max(scores, key=scores.__getitem__)
     fitter.run.commit({"best": model.save})
     say(f"--lookahead auto now means {model.lookahead_weight}.")
+
+
+def _warn_of_no_gain(history: Sequence[dict[str, Any]], start: dict[str, Any]) -> None:
+    if scores := [record["val_cider"] for record in history[1:] if "val_cider" in record]:
+        warn(
+            f"training ended below its start: val CIDEr was at best {max(scores):.3f}, against "
+            f"{start['val_cider']:.3f}. The start is kept. Try more photos, or a lower rate."
+        )
 
 
 def _calibrate(load: Load, fitter: Fitter) -> None:
