@@ -9,6 +9,7 @@ from pillow_heif import register_heif_opener
 
 from kerascap import Captioner
 from kerascap.data import load_data, sample_scenes
+from kerascap.inference import open_model
 
 
 def test_the_custom_reward_shortens_captions(small_run, scenes, tmp_path):
@@ -22,8 +23,9 @@ def test_the_custom_reward_shortens_captions(small_run, scenes, tmp_path):
     assert after < before
 
 
-def test_the_guide_to_your_own_data_runs_as_written(cli, tmp_path, monkeypatch):
-    guide = (Path(__file__).parents[1] / "docs" / "data.md").read_text("utf-8")
+def test_the_guide_to_your_own_data_runs_as_written(cli, small_run, tmp_path, monkeypatch):
+    docs = Path(__file__).parents[1] / "docs"
+    guide = "".join((docs / name).read_text("utf-8") for name in ("fine-tuning.md", "data.md"))
     blocks = re.findall(r"```(\w*)\n(.*?)```", guide, re.DOTALL)
     table, commands, program = (
         next(text for kind, text in blocks if kind == wanted) for wanted in ("csv", "sh", "python")
@@ -37,13 +39,13 @@ def test_the_guide_to_your_own_data_runs_as_written(cli, tmp_path, monkeypatch):
     for name, scene in zip(names, sample_scenes(len(names)), strict=True):
         Image.fromarray(scene).save(Path("holiday/photos", name))
 
-    quick = ["--encoder", "pixels", "--decoder", "merge", "--method", "xe", "--epochs", 15]
+    quick = ["--init", small_run.folder, "--method", "xe"]
     for line in commands.splitlines():
         _, command, *words = shlex.split(line, comments=True)
         result = cli(command, *words, *(quick if command == "train" else []))
         assert result.exit_code == 0, result.stderr
     assert json.loads(cli("check", "holiday", "--json").stdout)["images"] == 12
-    assert Captioner.load("runs/holiday").caption(f"holiday/photos/{names[-1]}").startswith("a dog")
+    assert open_model("app/model.tflite").caption(f"holiday/photos/{names[-1]}").startswith("a dog")
     scope = {}
     exec(program, scope)
     assert scope["pixels"].shape == (224, 224, 3)

@@ -83,6 +83,7 @@ def test_an_absurd_rate_warns_stops_early_and_keeps_the_start(
     run = train(settings, tmp_path / "run")
     said = capsys.readouterr().err
     assert "validation CIDEr fell" in said and "early" in said
+    assert "ended below its start" in said
     assert run.state.best["stage"] == "start" and len(run.state.history) < 15
     assert weight_gap(run.path("best"), small_run.path("xe")) == 0
 
