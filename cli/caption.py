@@ -79,7 +79,7 @@ def caption(
     A file that cannot be read is reported and passed over, and the exit status is then 1.
     """
     from kerascap.data import find_images
-    from kerascap.data.images import ImageError
+    from kerascap.data.images import ImageError, load_image
 
     if not 0 <= min_confidence <= 1:
         raise click.BadParameter("it must be 0 to 1.", param_hint="--min-confidence")
@@ -103,14 +103,16 @@ def caption(
     with nullcontext(int) if shown else progress("Captioning", len(files)) as advance:
         for path in files:
             try:
-                found = opened.candidates(path, candidates or 1, search)
+                image = path if opened.reads_files else load_image(path, opened.image_size)
+                found = opened.candidates(image, candidates or 1, search)
+                confidence = opened.confidence(found[0], image)
             except ImageError as error:
                 say(f"Error: {error}")
                 failed += 1
                 continue
             finally:
                 advance(1)
-            record = _record(path, found, opened.confidence(found[0]), min_confidence, candidates)
+            record = _record(path, found, confidence, min_confidence, candidates)
             for store in stores:
                 if path not in store:
                     store.add(record)
@@ -189,5 +191,5 @@ def _print(record: Record, as_json: bool, calibrated: bool) -> None:
         click.echo(plain(f"{image}: {record['caption']}"))
         for other in record.get("candidates", [])[1:]:
             click.echo(plain(f"    or: {other['caption']}"))
-        if calibrated and confidence < UNSURE:
+        if confidence < UNSURE and (calibrated or not confidence):
             warn(f"the model is unsure of {image} (confidence {confidence:.2f}).")

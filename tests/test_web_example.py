@@ -119,12 +119,14 @@ def test_captions_are_pythons_from_either_button(page, model, tmp_path):
 
 @pytest.mark.parametrize("bias", [-0.5, 30])
 def test_the_page_says_when_the_model_is_unsure(browser, model, tmp_path, bias):
+    pictures = [SCENES[0], noise(99, 99), Image.new("RGB", (50, 50), "ivory")]
     calibrated = altered(model, tmp_path / "m.tflite", calibration={"bias": bias, "slope": 0.5})
     browser.open(calibrated)
-    browser.pick(saved(SCENES[0], tmp_path / "0.png"))
-    percent = int(100 * LiteCaptioner(calibrated).confidence(browser.caption()))
-    said = browser.element("doubt").text
-    assert f"unsure of this caption ({percent}%" in said if bias < 0 else said == ""
+    for n, picture in enumerate(pictures):
+        browser.pick(saved(picture, tmp_path / f"{n}.png"))
+        percent = int(100 * LiteCaptioner(calibrated).confidence(browser.caption(), picture))
+        said = browser.element("doubt").text
+        assert f"unsure of this caption ({percent}%" in said if bias < 0 or n else said == ""
 
 
 def test_a_photo_larger_than_a_phones_canvas(page, model, tmp_path):

@@ -1,5 +1,6 @@
 // A kerascap .tflite file as a function from a photo to its caption.
 
+import { confidence } from "./confidence.js";
 import { DownloadError } from "./download.js";
 import { loadModel } from "./litert.js";
 import { captionText, readManifest } from "./manifest.js";
@@ -48,16 +49,10 @@ export class Captioner {
       const best = await beamSearch(step, state, search, special);
       if (!best) throw new Error("its logits are not numbers");
       const caption = { text: captionText(best.tokens, this.manifest), score: best.logProb };
-      return { ...caption, confidence: confidence(caption, this.manifest.calibration) };
+      return { ...caption, confidence: confidence(caption, image, this.manifest) };
     } catch (cause) {
       const message = `${this.name} failed to run (${cause.message}). Export it again, or choose another.`;
       throw new Error(message, { cause });
     }
   }
-}
-
-/** As in kerascap/formats/calibration.py. It is undefined for a model that was not calibrated. */
-function confidence({ text, score }, calibration) {
-  const perWord = (5 * score) / ([...text].length + 5);
-  return calibration && 1 / (1 + Math.exp(-calibration.bias - calibration.slope * perWord));
 }

@@ -63,7 +63,10 @@ class KerasOutputs:
         words = np.delete(np.arange(self.logits.shape[-1]), self.special.banned)
         inside = caption_mask(tf.constant(self.tokens), self.special).numpy()
         expected, found = self.logits[inside][:, words], logits[inside][:, words]
-        gap = np.sqrt(np.mean((found - expected) ** 2)) / max(expected.std(), 1e-6)
+        errors = found - expected
+        if form == "int8":  # rounding can shift all of a step's logits, which changes no caption
+            errors -= errors.mean(axis=1, keepdims=True)
+        gap = np.sqrt(np.mean(errors**2)) / max(expected.std(), 1e-6)
         measured = (
             f"on {self.source}, the logits of the {_NAMES.get(form, form)} export differ from the "
             f"Keras model's by {gap:.2%} of their spread ({TOLERANCES[form]:.1%} allowed)"

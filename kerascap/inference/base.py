@@ -3,13 +3,14 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from PIL import Image
 
 from kerascap._support.console import progress, warn
 from kerascap.data import Example
+from kerascap.data.featureless import is_featureless
 from kerascap.data.images import ImageError, load_image
 from kerascap.errors import InputError
 from kerascap.formats.calibration import Calibration, confidence
@@ -37,10 +38,14 @@ def _is_image(source: Any) -> bool:
 
 
 class BaseCaptioner(ABC):
-    """`search` is the model's default search, and `calibration` gives its confidence."""
+    """`search` is the model's default search, and `calibration` gives its confidence.
+
+    With `reads_files`, it decodes a file in a way of its own, and not by `load_image`.
+    """
 
     search: Search
     calibration: Calibration | None = None
+    reads_files: ClassVar[bool] = False
 
     @property
     @abstractmethod
@@ -109,8 +114,10 @@ class BaseCaptioner(ABC):
             "the model or a .tflite file."
         )
 
-    def confidence(self, caption: Caption) -> float:
-        """0 to 1: the chance that its caption is right, if the model has a `calibration`."""
+    def confidence(self, caption: Caption, image: Any) -> float:
+        """0 to 1: the chance that its `caption` of `image` is right, if it has a `calibration`."""
+        if is_featureless(load_image(image, self.image_size)):
+            return 0.0
         return confidence(caption, self.calibration)
 
     def describe_examples(

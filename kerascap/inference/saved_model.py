@@ -33,6 +33,8 @@ NO_WEBP = (
 class SavedModelCaptioner(BaseCaptioner):
     """One version of an export, or the newest in its base folder. `gpu=False` keeps to the CPU."""
 
+    reads_files = True
+
     def __init__(self, path: str | Path, *, gpu: bool = True) -> None:
         folder = find_saved_model(user_path(path))
         if not (folder and (folder / EXTRAS / MANIFEST).is_file()):

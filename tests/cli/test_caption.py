@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import pytest
+from PIL import Image
 
 from kerascap.data import load_data
 from kerascap.export import export_tflite
@@ -105,6 +106,12 @@ def test_under_the_least_confidence_a_photo_gets_no_caption(caption, tmp_path):
     assert [record["caption"] for record in after] == kept and None in kept
     assert len(list(tmp_path.glob("*.txt"))) == 3 - kept.count(None)
     assert caption("--min-confidence", "nan").exit_code == 2
+
+
+def test_a_blank_page_has_no_confidence(caption):
+    Image.new("RGB", (90, 120), "white").save("page.png")
+    assert records(caption("--json").stdout)[-1]["confidence"] == 0
+    assert "unsure of page.png" in caption().stderr
 
 
 def test_candidates_differ_and_are_the_same_from_keras(caption, small_run):
