@@ -45,7 +45,7 @@ from .sidecars import Sidecars
 @click.option(
     "--sidecars", is_flag=True, help="Write photo.txt beside each photo that does not have one."
 )
-@click.option("--overwrite", is_flag=True, help="Replace the --out file and existing sidecars.")
+@click.option("--overwrite", is_flag=True, help="Replace these photos' rows and sidecars.")
 @click.option(
     "--candidates",
     type=click.IntRange(1, MAX_CANDIDATES),
@@ -80,6 +80,7 @@ def caption(
     """
     from kerascap.data import find_images
     from kerascap.data.images import ImageError, load_image
+    from kerascap.data.readers.sidecars import SIDECAR_SUFFIXES
 
     if not 0 <= min_confidence <= 1:
         raise click.BadParameter("it must be 0 to 1.", param_hint="--min-confidence")
@@ -87,15 +88,21 @@ def caption(
         raise click.UsageError("--overwrite goes with --out or --sidecars.")
     Search().overridden(beam=beam)
     files = _checked_sheets(find_images(paths), show, attention)
-    stores: list[Table | Sidecars] = [open_table(Path(out), candidates, overwrite)] if out else []
-    stores += [Sidecars(files, overwrite)] if sidecars else []
-    if stores and not (files := _still_to_do(files, stores)):
-        return
+    stores: list[Table | Sidecars] = []
+    if out or sidecars:
+        # photos/* also names the sidecars that an earlier call wrote.
+        files = [f for f in dict.fromkeys(files) if f.suffix.lower() not in SIDECAR_SUFFIXES]
+        stores += [open_table(Path(out), candidates, files if overwrite else [])] if out else []
+        stores += [Sidecars(files, overwrite)] if sidecars else []
+        if not (show or attention or (files := _still_to_do(files, stores))):
+            return
     opened = _opened(model, encoder_weights, needs_keras=bool(attention) or lookahead is not None)
     if attention:
         from kerascap.reports import attention as sheets
 
         sheets.check_attention_maps(opened)
+    if min_confidence and opened.calibration is None:
+        warn("this model's confidence is not calibrated: it only ranks captions.")
     search, captioned, failed = opened.choose_search(beam, lookahead), [], 0
     printing = as_json or not stores
     # On a terminal the printed lines show the progress, and a bar would run through them.
@@ -106,16 +113,16 @@ def caption(
                 image = path if opened.reads_files else load_image(path, opened.image_size)
                 found = opened.candidates(image, candidates or 1, search)
                 confidence = opened.confidence(found[0], image)
+                record = _record(path, found, confidence, min_confidence, candidates)
+                for store in stores:
+                    if path not in store:
+                        store.add(record)
             except ImageError as error:
                 say(f"Error: {error}")
                 failed += 1
                 continue
             finally:
                 advance(1)
-            record = _record(path, found, confidence, min_confidence, candidates)
-            for store in stores:
-                if path not in store:
-                    store.add(record)
             if printing:
                 _print(record, as_json, calibrated=opened.calibration is not None)
             if record["caption"] is not None:
@@ -153,7 +160,6 @@ def _checked_sheets(files: list[Path], show: str | None, attention: str | None) 
 
 
 def _still_to_do(files: list[Path], stores: list[Table | Sidecars]) -> list[Path]:
-    files = list(dict.fromkeys(files))
     left = [file for file in files if not all(file in store for store in stores)]
     if done := len(files) - len(left):
         say(f"Passing over {done:,} of {len(files):,} finished photos. --overwrite redoes them.")

@@ -1,13 +1,16 @@
 """The file of `caption --out`: a row a photo, added as it comes, so that a long job resumes."""
 
+import codecs
 import csv
 import io
 import json
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from kerascap._support.storage import check_writable, naming_full_disk
+from kerascap._support.console import warn
+from kerascap._support.storage import check_writable, naming_full_disk, staged
 from kerascap.errors import InputError
 
 Record = dict[str, Any]  # what `caption --json` prints for a photo
@@ -17,38 +20,41 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
 class Table:
-    """JSON Lines. A file is only ever added to, less a last line that was cut off."""
+    """JSON Lines. It keeps all rows but those of the photos to `redo`, and one cut off."""
 
-    def __init__(self, path: Path, candidates: int | None, overwrite: bool) -> None:
+    def __init__(self, path: Path, candidates: int | None, redo: Sequence[Path]) -> None:
         self.path, self._candidates = path, candidates
         check_writable(path, "--out")
-        content = path.read_bytes() if path.exists() and not overwrite else b""
+        content = path.read_bytes() if path.exists() else b""
+        # A file name may hold any bytes; but without our mark, they are another encoding's.
+        errors = "surrogateescape" if content.startswith(codecs.BOM_UTF8) else "strict"
         try:
-            rows, _, last = content.rpartition(b"\n")
-            cut = self._is_cut(last.decode(errors="replace"), first=not rows)
-            self._kept = len(content) - cut * len(last)
-            text = content[: self._kept].decode("utf-8-sig", "surrogateescape")
-            self._done = {os.path.abspath(image) for image in self._images(text)}  # noqa: PTH100
+            text = content.decode("utf-8-sig", errors)
+            before, _, last = text.rpartition("\n")
+            self._cut = last if last and self._is_cut(last, first=not before) else ""
+            rows = self._rows(text.removesuffix(self._cut))
         except (ValueError, KeyError, TypeError, csv.Error, RecursionError) as error:
             raise InputError(
                 f"{path} is not as `kerascap caption` wrote it with these flags, so it cannot be "
-                "added to. Give another --out, or --overwrite."
+                "added to. Give another --out."
             ) from error
-        self._opened = False
+        redone = set(map(_whole_path, redo))
+        rows = [(image, line) for image, line in rows if _whole_path(image) not in redone]
+        self._done = {_whole_path(image) for image, _ in rows}
+        self._start: str | None = self._header() + "".join(line for _, line in rows)
 
     def __contains__(self, image: Path) -> bool:
-        return os.path.abspath(image) in self._done  # noqa: PTH100
+        return _whole_path(image) in self._done
 
     def add(self, record: Record) -> None:
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        with naming_full_disk(self.path), self.path.open("a+b") as file:
-            text = self._line(record)
-            if not self._opened:
-                file.truncate(self._kept)
-                file.seek(max(self._kept - 1, 0))
-                text = {b"": self._header(), b"\n": ""}.get(file.read(1), "\n") + text
-            file.write(text.encode("utf-8", "surrogateescape"))
-        self._opened = True
+        if self._start is not None:
+            if self._cut:
+                warn(f"the last line of {self.path} was cut off, and is dropped: {self._cut}")
+            with staged(self.path) as draft:
+                draft.write_bytes(self._start.encode(errors="surrogateescape"))
+            self._start = None
+        with naming_full_disk(self.path), self.path.open("ab") as file:
+            file.write(self._line(record).encode(errors="surrogateescape"))
 
     def _is_cut(self, line: str, first: bool) -> bool:
         """Of a last line that has no end, as an editor may also leave a whole one."""
@@ -58,12 +64,14 @@ class Table:
             return '{"image": '.startswith(line[:10])
         return False
 
-    def _images(self, text: str) -> list[str]:
-        records = [json.loads(line) for line in text.split("\n") if line.strip()]
+    def _rows(self, text: str) -> list[tuple[str, str]]:
+        """Each row's image, and its line."""
+        lines = [line for line in text.split("\n") if line.strip()]
+        records = list(map(json.loads, lines))
         keys = {*_COLUMNS, *["candidates"] * bool(self._candidates)}
-        if any(set(record) != keys for record in records):
+        if any(set(record) != keys or not isinstance(record["image"], str) for record in records):
             raise ValueError("other keys")
-        return [record["image"] for record in records]
+        return [(r["image"], f"{line}\n") for r, line in zip(records, lines, strict=True)]
 
     def _header(self) -> str:
         return ""
@@ -80,16 +88,14 @@ class CsvTable(Table):
         return _COLUMNS + [f"candidate_{n + 1}" for n in range(1, self._candidates or 1)]
 
     def _is_cut(self, line: str, first: bool) -> bool:
-        cells = next(csv.reader([line]))
-        short = len(cells) < len(self._columns) or len(cells[3]) < len("0.0000")
+        short = len(next(csv.reader([line]))) < len(self._columns)
         return not first and (short or line.count('"') % 2 == 1)
 
-    def _images(self, text: str) -> list[str]:
-        header, *rows = [*csv.reader(io.StringIO(text, newline=""))] or [self._columns]
+    def _rows(self, text: str) -> list[tuple[str, str]]:
+        header, *rows = [*csv.reader(io.StringIO(text, newline=""), strict=True)] or [self._columns]
         if header != self._columns:
             raise ValueError("other columns")
-        names = (row[0] for row in rows if row)
-        return [name[1:] if _as_text(name[1:]) == name else name for name in names]
+        return [(_as_written(row[0]), _csv_line(row)) for row in rows if row]
 
     def _header(self) -> str:
         return "\ufeff" + _csv_line(self._columns)
@@ -101,16 +107,24 @@ class CsvTable(Table):
         return _csv_line(cells + [""] * (len(self._columns) - len(cells)))
 
 
-def open_table(path: Path, candidates: int | None, overwrite: bool) -> Table:
+def open_table(path: Path, candidates: int | None, redo: Sequence[Path]) -> Table:
     kinds = {".csv": CsvTable, ".jsonl": Table}
     if path.suffix.lower() not in kinds or path.is_dir():
         raise InputError(f"--out {path} must be a file whose name ends in .csv or .jsonl.")
-    return kinds[path.suffix.lower()](path, candidates, overwrite)
+    return kinds[path.suffix.lower()](path, candidates, redo)
+
+
+def _whole_path(image: str | Path) -> str:
+    return os.path.normpath(Path(image).absolute())
 
 
 def _as_text(cell: str) -> str:
     """A spreadsheet runs a cell that starts as a formula does, unless an apostrophe leads it."""
     return f"'{cell}" if cell.lstrip(" ").startswith(_FORMULA_STARTS) else cell
+
+
+def _as_written(cell: str) -> str:
+    return cell[1:] if _as_text(cell[1:]) == cell else cell
 
 
 def _csv_line(cells: list[str]) -> str:

@@ -4,33 +4,48 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from kerascap._support.storage import write_text
+from kerascap._support.console import say
+from kerascap._support.storage import NoRoomError, write_text
+from kerascap.data.images import ImageError
+from kerascap.data.readers.sidecars import SIDECAR_SUFFIXES
 from kerascap.errors import InputError
 
 from .caption_tables import Record
 
 
 class Sidecars:
-    """An existing one is kept, unless `overwrite`."""
+    """A photo that has any sidecar which `train` reads is left alone.
+
+    With `overwrite`, its photo.txt is replaced.
+    """
 
     def __init__(self, photos: Sequence[Path], overwrite: bool) -> None:
         self._overwrite = overwrite
         owners: dict[Path, Path] = {}
         for photo in photos:
             sidecar = _sidecar(photo).absolute()
-            if sidecar == photo.absolute():
-                raise InputError(f"{photo} would be its own sidecar. Rename it, or leave it out.")
             if (other := owners.setdefault(sidecar, photo)).name != photo.name:
                 raise InputError(
                     f"{other} and {photo} would share {sidecar.name}. Rename one, or use --out."
                 )
 
     def __contains__(self, photo: Path) -> bool:
-        return not self._overwrite and os.path.lexists(_sidecar(photo))
+        names = {stem + suffix for stem in (photo.stem, photo.name) for suffix in SIDECAR_SUFFIXES}
+        names -= {_sidecar(photo).name} if self._overwrite else set()
+        return any(os.path.lexists(photo.with_name(name)) for name in names)
 
     def add(self, record: Record) -> None:
-        if record["caption"] is not None:
-            write_text(_sidecar(Path(record["image"])), record["caption"] + "\n")
+        """An ImageError if this one cannot be written, though others may be."""
+        sidecar = _sidecar(Path(record["image"]))
+        try:
+            if record["caption"] is not None:
+                write_text(sidecar, record["caption"] + "\n")
+            elif os.path.lexists(sidecar):
+                say(f"{sidecar} is left as it was: the new caption is below --min-confidence.")
+        except NoRoomError:
+            raise
+        except OSError as error:
+            raise ImageError(str(sidecar), f"cannot be written ({error.strerror})") from error
 
 
 def _sidecar(photo: Path) -> Path:

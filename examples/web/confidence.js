@@ -7,7 +7,7 @@ export function confidence({ text, score }, pixels, { image_size, calibration })
   return calibration && 1 / (1 + Math.exp(-calibration.bias - calibration.slope * perWord));
 }
 
-/** A blank page has no edge, and noise has detail but no layout. */
+/** A blank page has no edge, and noise has detail all over but no layout. */
 function isFeatureless(pixels, size) {
   const cells = Math.min(32, size);
   const fine = cellMeans(pixels, size, cells);
@@ -15,7 +15,14 @@ function isFeatureless(pixels, size) {
   const hasEdge = fine.some(
     (mean, at) => differs(mean, fine[at + 3 * cells]) || (at % (3 * cells) >= 3 && differs(mean, fine[at - 3])),
   );
-  return !hasEdge || deviation(cellMeans(pixels, size, Math.min(8, size))) < 0.21 * deviation(pixels);
+  const [coarse, squares] = [pixels, Float32Array.from(pixels, (x) => x * x)].map((values) =>
+    cellMeans(values, size, Math.min(8, size)),
+  );
+  const variances = new Float64Array(coarse.length / 3);
+  coarse.forEach((mean, at) => (variances[Math.floor(at / 3)] += (squares[at] - mean ** 2) / 3));
+  const detail = deviation(pixels);
+  const everywhere = variances.filter((variance) => variance > detail ** 2 / 4).length > 0.75 * variances.length;
+  return !hasEdge || (everywhere && deviation(coarse) < 0.21 * detail);
 }
 
 function cellMeans(pixels, size, cells) {

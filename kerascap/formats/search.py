@@ -45,6 +45,10 @@ class Search:
         if not isinstance(self.block_repeats, bool):
             raise InputError(f"block_repeats must be true or false, not {self.block_repeats!r}.")
 
+    @property
+    def is_greedy(self) -> bool:
+        return self.beam == 1 and self.lookahead == 1
+
     def stored(self) -> dict[str, Any]:
         """For JSON. Without a key that it does not need, an earlier release opens the file."""
         return {k: v for k, v in asdict(self).items() if k != "block_repeats" or v}
@@ -57,7 +61,7 @@ class Search:
     def __str__(self) -> str:
         """The search's name in a score's signature."""
         blocking = ",block-repeats" * self.block_repeats
-        if self.beam == 1 and self.lookahead == 1:
+        if self.is_greedy:
             return f"greedy{blocking}"
         lookahead = f",lookahead={self.lookahead:g}" if self.lookahead < 1 else ""
         return f"beam={self.beam},length-penalty={self.length_penalty:g}{lookahead}{blocking}"

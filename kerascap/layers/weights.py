@@ -64,5 +64,5 @@ def start_new_words(decoder: Decoder, known: int, counts: np.ndarray) -> None:
 
 
 def is_another_language(counts: np.ndarray, known: int) -> bool:
-    """Whether over a third of the running words are past the first `known` of the vocabulary."""
-    return bool(counts[known:].sum() > counts.sum() / 3)
+    """Whether over two thirds of the running words are past the first `known` of the vocabulary."""
+    return bool(counts[known:].sum() > counts.sum() * 2 / 3)

@@ -46,7 +46,7 @@ class Comparison:
 
         It tells whether the search or the images make the curves disagree.
         """
-        if str(self.a.search) == str(self.b.search) == "greedy":
+        if self.a.search.is_greedy and self.b.search.is_greedy:
             return None
         return self.a.scorer.compare(self.a.greedy_captions(), self.b.greedy_captions())["cider"]
 

@@ -84,7 +84,7 @@ def train(
     objects = Objects(settings.objects) if settings.objects else None
     vocabulary = run_vocabulary(settings, train, init, about)
     if in_another_language(vocabulary, train, about):
-        say("The --init model lacks many of these words, so it learns them at a new model's rate.")
+        say("Most of these words are new to the --init model, so it learns to write anew.")
         settings = settings.as_if_new(asked)
     max_length = max(usual_length(vocabulary, train), about.search.max_length if about else 0)
     settings = settings.sized(len(train), max_length, seldom_repeat(train))

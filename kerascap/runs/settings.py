@@ -232,6 +232,7 @@ class Settings:
             label_smoothing=0.0,
             beam=init.search.beam,
             length_penalty=init.search.length_penalty,
+            block_repeats=init.search.block_repeats if self.epochs == 0 else None,
         )
 
     def _check_stages(self, method: Any, init: Description | None) -> None:

@@ -66,7 +66,8 @@ def _rewarded_stages(plan: Plan, load: Load, fitter: Fitter) -> None:
     fitter.as_chief(partial(_choose_lookahead, load, fitter))
 
 
-def first_model(plan: ModelPlan, corpus: Corpus, for_xe: bool) -> Captioner:
+def first_model(plan: ModelPlan, corpus: Corpus, for_xe: bool, learning: bool = True) -> Captioner:
+    """Without `learning`, an --init model gets room for new words, but writes as it did."""
     vocabulary, train = corpus.vocabulary, corpus.train
     if isinstance(plan.start, Path):
         model = Captioner.load(plan.start, plan.encoder_weights, plan.decoder)
@@ -78,7 +79,7 @@ def first_model(plan: ModelPlan, corpus: Corpus, for_xe: bool) -> Captioner:
         if not for_xe:
             return replace(model, encoder_spec=plan.encoder, search=plan.search, calibration=None)
         decoder = with_vocabulary_size(model.decoder, len(vocabulary))
-        if len(vocabulary) > len(model.vocabulary):
+        if learning and len(vocabulary) > len(model.vocabulary):
             start_new_words(decoder, len(model.vocabulary), train.word_counts(len(vocabulary)))
     else:
         decoder = plan.decoder.for_vocabulary(
@@ -111,7 +112,8 @@ def _validate_start(plan: ModelPlan, xe: Schedule, fitter: Fitter) -> None:
         warn("RL from untrained weights seldom gets anywhere. Give --epochs or --init.")
 
     def commit() -> None:
-        validation = _validation(first_model(plan, fitter.corpus, bool(xe.epochs)), fitter.corpus)
+        model = first_model(plan, fitter.corpus, bool(xe.epochs), learning=False)
+        validation = _validation(model, fitter.corpus)
         record = {"stage": "start", "epoch": 0} | validation.scores()
         fitter.commit_epoch(record, schedule, validation, {})
 

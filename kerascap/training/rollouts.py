@@ -45,7 +45,7 @@ class RolloutTrainer(Trainer):
         super().__init__(logged)
         if not (isinstance(temperature, Real) and 0 < temperature <= 10):
             raise InputError(f"temperature must be above 0 and at most 10, not {temperature!r}.")
-        self.temperature = temperature
+        self._sampling_temperature = temperature  # a subclass may have a `temperature` of its own
         self.decoder = decoder
         self.reward = reward
         self.samples, self.max_length, self.seed = samples, max_length, seed
@@ -55,13 +55,13 @@ class RolloutTrainer(Trainer):
         step = self.optimizer.iterations if self.learning else -1  # each evaluation draws alike
         seed = tf.stack([tf.cast(n, tf.int64) for n in (self.seed, step)])
         noise = batch_noise(tf.shape(features)[0], [self.samples, self.max_length], seed)
-        return sample_captions(*self.decoder.start(features), noise, self.temperature)
+        return sample_captions(*self.decoder.start(features), noise, self._sampling_temperature)
 
     def sample_log_probs(self, features: tf.Tensor, samples: tf.Tensor) -> tf.Tensor:
         """[images, samples, time], under the distribution that `sample` draws from."""
-        if self.temperature == 1:  # a user's own `log_probs` may take no temperature
+        if self._sampling_temperature == 1:  # a user's own `log_probs` may take no temperature
             return self.decoder.log_probs(features, samples)
-        return self.decoder.log_probs(features, samples, temperature=self.temperature)
+        return self.decoder.log_probs(features, samples, temperature=self._sampling_temperature)
 
     def step_rewards(self, samples: tf.Tensor, batch: Batch) -> tf.Tensor:
         """[images, samples, time]."""

@@ -55,8 +55,21 @@ def test_a_table_that_was_cut_anywhere_in_a_row_resumes_to_the_same_file(caption
     for lost in range(len(whole.splitlines(keepends=True)[-1]) + 3):
         (tmp_path / name).write_bytes(whole[: len(whole) - lost])
         assert caption("--out", name).exit_code == 0
-        assert (tmp_path / name).read_bytes().split() == whole.split(), lost
+        found = (tmp_path / name).read_bytes()  # a CSV cell that lost digits is still a number
+        assert whole.startswith(found.rstrip()), lost
+        assert found.count(b".png") == 3 and found.count(b",") == whole.count(b",")
     assert "Passing over 3 of 3" in caption("--out", name).stderr
+
+
+def test_a_users_corrections_and_other_photos_rows_are_kept(cli, caption, model, tmp_path):
+    table = tmp_path / "all.csv"
+    table.write_text("image,caption,score,confidence\nc.png,My own words,-1.5,0")
+    caption("--out", table)
+    mine, before = "c.png,My own words,-1.5,0", table.read_text("utf-8-sig").splitlines()
+    assert before[1] == mine and len(before) == 4
+    cli("caption", "c.png", "--model", model, "--out", table, "--overwrite")
+    *others, redone = table.read_text("utf-8-sig").splitlines()[1:]
+    assert others == before[2:] and redone.startswith("c.png,a ")
 
 
 def test_a_bad_photo_is_passed_over_and_tried_again(caption, tmp_path):
@@ -74,16 +87,17 @@ def test_a_bad_photo_is_passed_over_and_tried_again(caption, tmp_path):
     [
         ("mine.csv", "image,caption\nc.png,my own words"),
         ("mine.csv", "notes"),
+        ("mine.csv", "image,caption,score,confidence\ncafé.png,in Windows-1252,-1,0.5\n"),
         ("mine.jsonl", '{"image": "c.png", "caption": "mine"}\n'),
         ("mine.jsonl", "notes"),
         ("mine.txt", "notes"),
     ],
 )
 def test_another_file_is_never_changed(caption, tmp_path, name, content):
-    (tmp_path / name).write_text(content)
-    result = caption("--out", name)
+    (tmp_path / name).write_text(content, "cp1252")
+    result = caption("--out", name, "--overwrite")
     assert result.exit_code == 1 and name in result.stderr
-    assert (tmp_path / name).read_text() == content
+    assert (tmp_path / name).read_text("cp1252") == content
 
 
 def test_sidecars_replace_nothing_unasked_and_can_be_trained_on(caption, tmp_path):
@@ -96,6 +110,15 @@ def test_sidecars_replace_nothing_unasked_and_can_be_trained_on(caption, tmp_pat
     assert (tmp_path / "c.txt").read_text() == "my own words"
     shutil.copy("c.png", "c.jpg")
     assert "would share c.txt" in caption("--sidecars").stderr
+
+
+def test_sidecars_go_past_other_kinds_of_sidecar_and_one_that_cannot_be_written(caption, tmp_path):
+    (tmp_path / "c.png.txt").write_text("my own words")
+    (tmp_path / "=1+1.txt").mkdir()
+    result = caption("--sidecars", "--overwrite", "c.png.txt")
+    assert result.exit_code == 1 and result.stderr.count("Error") == 1
+    assert "=1+1.txt: cannot be written" in result.stderr
+    assert (tmp_path / "b, né.txt").exists() and not (tmp_path / "c.txt").exists()
 
 
 def test_under_the_least_confidence_a_photo_gets_no_caption(caption, tmp_path):

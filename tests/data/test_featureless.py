@@ -16,6 +16,12 @@ def test_noise_and_blank_pages_are_featureless_and_scenes_are_not(size, side):
     assert not any(is_featureless(load_image(scene, size)) for scene in sample_scenes(20))
 
 
+def test_a_small_subject_on_a_plain_ground_is_not():
+    sky = np.full((900, 1200, 3), 200, np.uint8)
+    sky[435:465, 585:615] = 0
+    assert not is_featureless(load_image(sky, 224))
+
+
 def test_no_real_photo_is(real_data):
     photos = load_data(real_data / "coco-sample").examples
     assert not any(is_featureless(load_image(photo.path, 224)) for photo in photos)

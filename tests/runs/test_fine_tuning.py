@@ -14,7 +14,7 @@ from kerascap.runs.settings_file import read_settings
 from tests.small import small_decoder
 
 
-@pytest.mark.parametrize("new_count", [1, 30])
+@pytest.mark.parametrize("new_count", [1, 50])
 def test_new_words_start_apart_and_at_their_frequency(new_count):
     old = small_decoder("attention")
     grown, counts = (
