@@ -1,7 +1,6 @@
 """What the trainers that learn from sampled captions share."""
 
 from collections.abc import Sequence
-from numbers import Real
 from typing import Any, ClassVar
 
 import tensorflow as tf
@@ -43,7 +42,7 @@ class RolloutTrainer(Trainer):
         temperature: float = 1.0,
     ) -> None:
         super().__init__(logged)
-        if not (isinstance(temperature, Real) and 0 < temperature <= 10):
+        if not (isinstance(temperature, int | float) and 0 < temperature <= 10):
             raise InputError(f"temperature must be above 0 and at most 10, not {temperature!r}.")
         self._sampling_temperature = temperature  # a subclass may have a `temperature` of its own
         self.decoder = decoder
