@@ -34,9 +34,11 @@ def test_a_shipped_model_is_small_and_has_its_card_and_settings(name):
     folder = SHIPPED[name]
     about, settings = Description.read(folder), read_settings(folder / "settings.json")
     assert sum(file.stat().st_size for file in folder.glob("*.safetensors")) <= 20_000_000
-    assert "research and education" in (folder / "README.md").read_text("utf-8")
+    terms = "research and education" if name in RELEASED else "NonCommercial"
+    assert terms in (folder / "README.md").read_text("utf-8")
     assert (settings.encoder, settings.decoder) == (about.encoder.name, about.decoder)
-    assert settings.data.data == "flickr8k"
+    assert settings.data.data == ("flickr8k" if name in RELEASED else "coco-subset")
+    assert settings.search == about.search
 
 
 @pytest.mark.parametrize("name", RELEASED)
@@ -45,6 +47,14 @@ def test_a_released_model_keeps_its_captions(name):
     features = np.random.default_rng(0).normal(size=(2, *model.decoder.feature_shape))
     expected = [(text, pytest.approx(score, abs=0.002)) for text, score in RELEASED[name]]
     assert model.describe_features(features) == expected
+
+
+def test_general_writes_a_sentence_of_a_real_photo(real_data):
+    model = Captioner.load("general")
+    photo = sorted((real_data / "coco-sample" / "val2017").glob("*.jpg"))[0]
+    found = model.describe(photo)
+    assert found == ("A bathroom with a shower and a toilet.", pytest.approx(-2.716, abs=0.02))
+    assert model.confidence(found, photo) > 0.5
 
 
 def test_the_default_model_opens_without_its_encoder():
