@@ -8,6 +8,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 import tensorflow as tf
+from keras.config import dtype_policy
 from safetensors import SafetensorError
 
 from kerascap.encoders import find_preset
@@ -28,7 +29,7 @@ from kerascap.text.pretrained import PretrainedVocabulary
 _START, _END, _IMAGE_EDGE = "<|im_start|>", "<end_of_utterance>", "<fake_token_around_image>"
 _SPECIAL = ("<|im_end|>", _START, _END, "<|endoftext|>")
 _PROMPT_TOKENS = 15  # about
-_LOADED: WeakValueDictionary[tuple[Path, tf.distribute.Strategy], Llama] = WeakValueDictionary()
+_LOADED: WeakValueDictionary[tuple[object, ...], Llama] = WeakValueDictionary()
 
 
 class SmolVLMDecoder(PretrainedDecoder):
@@ -64,7 +65,7 @@ class SmolVLMDecoder(PretrainedDecoder):
         super().__init__(vocabulary_size, feature_shape, normalization, "smolvlm")
         if not (isinstance(rank, int) and 1 <= rank <= 256 and isinstance(prompt, str)):
             raise ValueError("rank must be 1 to 256, and prompt must be text")
-        model = _language_model(smolvlm_folder(base, base_weights))
+        model = _language_model(smolvlm_folder(base, base_weights), dtype_policy().compute_dtype)
         side = find_preset(base, base_weights).side
         if self.feature_shape != (1 + side**2, model.width):
             raise InputError(f"The smolvlm decoder reads its encoder's whole map: --grid {side}.")
@@ -175,11 +176,7 @@ class SmolVLMDecoder(PretrainedDecoder):
         head = self._frozen.model.head
         bias = np.zeros(head.shape[1], np.float32)
         bias[self.special.banned] = IMPOSSIBLE
-        return tf.nn.bias_add(product(hidden, head, self._product_dtype), bias)
-
-    @property
-    def _product_dtype(self) -> str:
-        return self.adapters[0]["mlp_in"].compute_dtype
+        return tf.nn.bias_add(product(hidden, head, head.dtype), bias)
 
     def _read_words(self, words: tf.Tensor, times: tf.Tensor, attention: Attention) -> tf.Tensor:
         """The start token stands for the last token of the prompt."""
@@ -191,7 +188,7 @@ class SmolVLMDecoder(PretrainedDecoder):
         self, x: tf.Tensor, times: tf.Tensor, attention: Attention, adapted: bool
     ) -> tf.Tensor:
         adapters = self.adapters if adapted else []
-        return self._frozen.model.transform(x, times, attention, adapters, self._product_dtype)
+        return self._frozen.model.transform(x, times, attention, adapters)
 
     def _rows(self, context: Tensors, images: tf.Tensor) -> RowsByImage:
         keys = context["keys_0"]
@@ -220,13 +217,13 @@ def _chat_template(vocabulary: PretrainedVocabulary, prompt: str) -> tuple[list[
     )
 
 
-def _language_model(folder: Path) -> Llama:
+def _language_model(folder: Path, dtype: str) -> Llama:
     """All decoders on one base share its weights."""
-    key = folder, tf.distribute.get_strategy()
+    key = folder, tf.distribute.get_strategy(), dtype
     if (model := _LOADED.get(key)) is None:
         try:
             config = json.loads((folder / CONFIG).read_bytes())["text_config"]
-            model = _LOADED[key] = Llama(config, TensorFile(folder), "model.text_model")
+            model = _LOADED[key] = Llama(config, TensorFile(folder), "model.text_model", dtype)
         except (KeyError, ValueError, SafetensorError) as error:
             raise InputError(
                 f"{folder} holds no SmolVLM that kerascap can read: {error}. Use the files as they "

@@ -29,10 +29,17 @@ _NORMS = {"attention_norm": "input_layernorm", "mlp_norm": "post_attention_layer
 
 
 class Llama(keras.layers.Layer):
-    """Made from a transformers `config`, and `tensors` whose names begin with `scope`."""
+    """Made from a transformers `config`, and `tensors` whose names begin with `scope`.
 
-    def __init__(self, config: Mapping[str, Any], tensors: Any, scope: str) -> None:
+    Its matrices are kept, and multiplied, in `product_dtype`: a cast at each step would cost more
+    than the product.
+    """
+
+    def __init__(
+        self, config: Mapping[str, Any], tensors: Any, scope: str, product_dtype: str = "float32"
+    ) -> None:
         super().__init__(name="llama", dtype="float32")
+        self.product_dtype = product_dtype
         rotary = {**config, **(config.get("rope_parameters") or {})}
         if rotary.get("rope_scaling") or rotary.get("rope_type", "default") != "default":
             raise ValueError("it scales its rotary positions")
@@ -49,15 +56,17 @@ class Llama(keras.layers.Layer):
             def read(name: str) -> np.ndarray:
                 return tensors[f"{scope}.layers.{n}.{name}.weight"]
 
-            values = {ours: read(theirs) for ours, theirs in _NORMS.items()}
-            values |= {k: np.concatenate(list(map(read, v))).T for k, v in _MATRICES.items()}
-            return {name: self._frozen(f"{name}_{n}", value) for name, value in values.items()}
+            weights = {k: self._frozen(f"{k}_{n}", read(theirs)) for k, theirs in _NORMS.items()}
+            for name, parts in _MATRICES.items():
+                matrix = np.concatenate(list(map(read, parts))).T
+                weights[name] = self._frozen(f"{name}_{n}", matrix, product_dtype)
+            return weights
 
         self.blocks = [block(n) for n in range(config.get("num_hidden_layers", 32))]
         self.embeddings = self._frozen("embeddings", tensors[f"{scope}.embed_tokens.weight"])
         self.final_norm = self._frozen("final_norm", tensors[f"{scope}.norm.weight"])
         head = tensors["lm_head.weight"] if "lm_head.weight" in tensors.names else self.embeddings
-        self.head = self._frozen("head", np.asarray(head).T)
+        self.head = self._frozen("head", np.asarray(head).T, product_dtype)
         self.built = True
 
     @property
@@ -69,17 +78,14 @@ class Llama(keras.layers.Layer):
         return tf.gather(tf.convert_to_tensor(self.embeddings), tokens)
 
     def transform(
-        self, x: tf.Tensor, times: tf.Tensor, attention: Attention, adapters: Adapters, dtype: str
+        self, x: tf.Tensor, times: tf.Tensor, attention: Attention, adapters: Adapters
     ) -> tf.Tensor:
-        """From embeddings [positions, width] at `times` [positions] to the head's input.
-
-        The frozen matrices are multiplied in `dtype`.
-        """
+        """From embeddings [positions, width] at `times` [positions] to the head's input."""
         rotated = self._rotation(times)
         sizes = [self.heads + self.key_heads, self.key_heads]
 
         def project(n: int, name: str, x: tf.Tensor) -> tf.Tensor:
-            y = product(x, self.blocks[n][name], dtype)
+            y = product(x, self.blocks[n][name], self.product_dtype)
             return y + adapters[n][name](x) if adapters else y
 
         for n, block in enumerate(self.blocks):
@@ -102,7 +108,7 @@ class Llama(keras.layers.Layer):
         mean = tf.reduce_mean(x * x, axis=-1, keepdims=True)
         return x * tf.math.rsqrt(mean + self.epsilon) * gain
 
-    def _frozen(self, name: str, value: np.ndarray) -> keras.Variable:
-        weight = self.add_weight(value.shape, "zeros", trainable=False, name=name)
-        weight.assign(np.ascontiguousarray(value))
+    def _frozen(self, name: str, value: np.ndarray, dtype: str = "float32") -> keras.Variable:
+        weight = self.add_weight(value.shape, "zeros", dtype, trainable=False, name=name)
+        weight.assign(tf.cast(np.ascontiguousarray(value), dtype))
         return weight
