@@ -14,7 +14,7 @@ from kerascap.formats.search import IMPOSSIBLE
 from kerascap.layers.basic import product
 from kerascap.layers.layout import Layout
 from kerascap.layers.network import ImageTextNetwork, StepFunction, Tensors
-from kerascap.layers.softmax import word_log_probs
+from kerascap.layers.softmax import word_log_probs, word_log_probs_and_means
 from kerascap.layers.tokens import with_start
 
 
@@ -152,11 +152,11 @@ class Decoder(ImageTextNetwork):
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """`log_probs`, and in each one's place the mean log p of all the vocabulary's words."""
         logits, layout = self.teacher_force(features, tokens, training)
-        scored, every = self.scored(tokens), tf.nn.log_softmax(logits)
+        scored, is_word = self.scored(tokens), np.zeros(self.vocabulary_size, np.float32)
+        for part in self.special.word_ranges(self.vocabulary_size):
+            is_word[part] = 1
         chosen = tf.where(scored, tokens, self.special.pad)
-        own = tf.gather_nd(every, tf.stack([layout.index, chosen], axis=-1))
-        words = [every[:, part] for part in self.special.word_ranges(self.vocabulary_size)]
-        means = tf.gather(tf.reduce_mean(tf.concat(words, axis=1), axis=1), layout.index)
+        own, means = word_log_probs_and_means(logits, layout.index, chosen, is_word / is_word.sum())
         return tf.where(scored, own, 0.0), tf.where(scored, means, 0.0)
 
     def _advanced(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import tensorflow as tf
 
 _TINY = 1e-37
@@ -26,3 +27,30 @@ def word_log_probs(logits: tf.Tensor, positions: tf.Tensor, words: tf.Tensor) ->
         return tf.math.log(tf.gather_nd(probs, places) + _TINY), gradient
 
     return tf.reshape(chosen(logits), tf.shape(words))
+
+
+def word_log_probs_and_means(
+    logits: tf.Tensor, positions: tf.Tensor, words: tf.Tensor, weights: np.ndarray
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """`word_log_probs`, and `log_softmax(logits) @ weights` at the same `positions`.
+
+    `weights` [vocabulary] sum to 1, so the second's gradient is weights - p.
+    """
+    places = tf.reshape(tf.stack([positions, words], axis=-1), [-1, 2])
+
+    @tf.custom_gradient
+    def both(logits: tf.Tensor) -> tuple[tuple[tf.Tensor, tf.Tensor], Callable[..., tf.Tensor]]:
+        probs = tf.nn.softmax(logits)
+        log_sums = tf.reduce_max(logits, axis=1) - tf.math.log(tf.reduce_max(probs, axis=1))
+
+        def gradient(of_words: tf.Tensor, of_means: tf.Tensor) -> tf.Tensor:
+            totals = tf.math.unsorted_segment_sum(of_words, places[:, 0], tf.shape(probs)[0])
+            of_means = tf.convert_to_tensor(of_means)[:, None]
+            spread = probs * -(totals[:, None] + of_means) + tf.matmul(of_means, weights[None])
+            return tf.tensor_scatter_nd_add(spread, places, of_words)
+
+        chosen = tf.gather_nd(logits, places) - tf.gather(log_sums, places[:, 0])
+        return (chosen, tf.matmul(logits, weights[:, None])[:, 0] - log_sums), gradient
+
+    chosen, means = both(logits)
+    return tf.reshape(chosen, tf.shape(words)), tf.gather(means, positions)
