@@ -12,7 +12,7 @@ from ai_edge_litert import schema_py_generated as schema
 from kerascap.export.agreement import disagreement
 
 _SMALLEST = 32  # smaller constants are the converter's own, and may differ between conversions
-_TYPES = {schema.TensorType.FLOAT32: np.float32, schema.TensorType.INT8: np.int8}
+_TYPES = {getattr(schema.TensorType, name.upper()): name for name in ("float32", "int32", "int8")}
 
 
 def check_weights(quantized: bytes, plain: bytes) -> None:

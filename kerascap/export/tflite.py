@@ -24,12 +24,13 @@ from kerascap.export.scratch import temporary_saved_model
 from kerascap.export.targets import check_tflite_target, check_vocabulary_target
 from kerascap.formats.manifest import MANIFEST, QUANTIZATIONS, Manifest
 from kerascap.formats.model_folder import VOCABULARY
-from kerascap.formats.search import IMPOSSIBLE, Search
+from kerascap.formats.search import Search
 from kerascap.inference.captioner import Captioner
 from kerascap.inference.lite import LiteCaptioner, refuse_lookahead
 
 _SIGNATURES = ["caption", "encode", "step"]
 _TIE = 1e-3  # logits this close may come out in either order
+_RULED_OUT = -3e4  # a float16 file clips IMPOSSIBLE to -65,504
 
 
 def export_tflite(
@@ -107,7 +108,7 @@ def _check(file: Path, expected: KerasOutputs) -> None:
     pairs = zip(expected.images, expected.tokens.tolist(), strict=True)
     found = np.stack([lite.logits(*pair) for pair in pairs])
     if lite.search.block_repeats:  # `step` rules those out, and a teacher-forced pass does not
-        found = np.where(found < IMPOSSIBLE / 2, expected.logits, found)
+        found = np.where(found < _RULED_OUT, expected.logits, found)
     expected.check_logits(found, lite.manifest.quantize)
     for image in expected.images:
         tokens = lite.greedy_tokens(image)

@@ -77,7 +77,8 @@ def test_data_source_takes_its_own_options_and_leaves_the_rest():
 
 
 def test_the_guide_s_table_and_python_example_run(tmp_path, monkeypatch, capsys):
-    guide = (Path(__file__).parents[2] / "docs/data.md").read_text(encoding="utf-8")
+    docs = Path(__file__).parents[2] / "docs"
+    guide = "".join((docs / page).read_text("utf-8") for page in ("data.md", "fine-tuning.md"))
     blocks = dict(re.findall(r"```(csv|python)\n(.*?)```", guide, re.DOTALL))
     monkeypatch.chdir(tmp_path)
     Path("holiday/photos").mkdir(parents=True)

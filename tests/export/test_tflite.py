@@ -116,7 +116,7 @@ def test_quantised_files_are_smaller_and_score_alike(
     out = tmp_path / "new" / "x.tflite"
     flags = ["--format", "tflite", "--quantize", quantize, "--out", out]
     result = cli("export", small_run.folder, *flags)
-    assert result.exit_code == 0 and "on 8 of your photos" in result.stderr
+    assert result.exit_code == 0 and "on 8 of your photos" in result.stderr, result.stderr
     assert ("TensorFlow Lite 2.17.0" in result.stderr) == (quantize == "int8")
     check_op_versions(out, *RUNTIMES[quantize])
     assert out.stat().st_size < share * exported.stat().st_size
