@@ -1,3 +1,4 @@
+import gzip
 import json
 import re
 import runpy
@@ -8,7 +9,7 @@ from PIL import Image
 from pillow_heif import register_heif_opener
 
 from kerascap import Captioner
-from kerascap.data import load_data, sample_scenes
+from kerascap.data import DataSource, checked_data, load_data, sample_scenes
 from kerascap.inference import open_model
 
 
@@ -49,3 +50,38 @@ def test_the_guide_to_your_own_data_runs_as_written(cli, small_run, tmp_path, mo
     scope = {}
     exec(program, scope)
     assert scope["pixels"].shape == (224, 224, 3)
+
+
+def test_distillation_adds_to_the_training_split_alone(scenes, tmp_path):
+    data = load_data(scenes)
+    (tmp_path / "more").mkdir()
+    Image.fromarray(sample_scenes(1)[0]).save(tmp_path / "more" / "extra.png")
+    said = {"extra.png": "a dog sleeps", data.split("val")[0].name: "a leak"}
+    rows = (
+        {"image": name, "caption": text, "candidates": [{"caption": text}, {"caption": "A cat."}]}
+        for name, text in said.items()
+    )
+    with gzip.open(tmp_path / "teacher.jsonl.gz", "wt") as table:
+        table.writelines(json.dumps(row) + "\n" for row in rows)
+    (tmp_path / "text.txt").write_text("A DOG THAT SLEEPS\nA cat sleeps\nSnow falls\n")
+    names = ["extra.png", *(example.name for example in data.examples)]
+    objects = {
+        "images": [{"id": n, "file_name": name} for n, name in enumerate(names)],
+        "categories": [{"id": 1, "name": "dog"}, {"id": 2, "name": "cat"}],
+        "annotations": [{"image_id": 0, "category_id": 1}],
+    }
+    (tmp_path / "objects.json").write_text(json.dumps(objects))
+
+    main = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "distillation.py"))["main"]
+    words = [scenes, *(tmp_path / name for name in ("more", "teacher.jsonl.gz", "out"))]
+    words += ["--objects", tmp_path / "objects.json", "--text", tmp_path / "text.txt"]
+    main(list(map(str, words)), standalone_mode=False)
+
+    every, real = (
+        checked_data(DataSource(str(tmp_path / "out"), captions=name))
+        for name in ("all.jsonl", "real.jsonl")
+    )
+    [extra] = [example for example in every.split("train") if "extra" in example.name]
+    assert extra.captions == ("A dog sleeps.", "A dog that sleeps.")
+    assert len(real.split("train")) == len(every.split("train")) - 1 == 2 * len(data.split("train"))
+    assert [e.captions for e in every.split("val")] == [e.captions for e in real.split("val")]
