@@ -5,7 +5,9 @@ import csv
 import io
 import json
 import os
+import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,20 +25,24 @@ class Table:
     """JSON Lines. It keeps all rows but those of the photos to `redo`, and one cut off."""
 
     def __init__(self, path: Path, candidates: int | None, redo: Sequence[Path]) -> None:
-        self.path, self._candidates = path, candidates
-        check_writable(path, "--out")
+        self.path = Path(os.path.realpath(path)) if path.is_symlink() else path
+        self._candidates = candidates
+        check_writable(self.path, "--out")
+        if path.exists() and not os.access(path, os.W_OK):
+            raise InputError(f"{path} is read-only. Give another --out.")
         content = path.read_bytes() if path.exists() else b""
         # A file name may hold any bytes; but without our mark, they are another encoding's.
         errors = "surrogateescape" if content.startswith(codecs.BOM_UTF8) else "strict"
         try:
             text = content.decode("utf-8-sig", errors)
-            before, _, last = text.rpartition("\n")
-            self._cut = last if last and self._is_cut(last, first=not before) else ""
+            last = text[max(text.rfind("\n"), text.rfind("\r")) + 1 :]
+            self._cut = last if last and self._is_cut(last, first=last == text) else ""
             rows = self._rows(text.removesuffix(self._cut))
-        except (ValueError, KeyError, TypeError, csv.Error, RecursionError) as error:
+        except (ValueError, csv.Error, RecursionError) as error:
+            cause = "it is not in UTF-8" if isinstance(error, UnicodeError) else error
             raise InputError(
-                f"{path} is not as `kerascap caption` wrote it with these flags, so it cannot be "
-                "added to. Give another --out."
+                f"{path} cannot be added to: {cause}. Save it as `kerascap caption` wrote it, and "
+                "use the same --candidates; or give another --out."
             ) from error
         redone = set(map(_whole_path, redo))
         rows = [(image, line) for image, line in rows if _whole_path(image) not in redone]
@@ -52,6 +58,9 @@ class Table:
                 warn(f"the last line of {self.path} was cut off, and is dropped: {self._cut}")
             with staged(self.path) as draft:
                 draft.write_bytes(self._start.encode(errors="surrogateescape"))
+                if self.path.exists():
+                    with suppress(OSError):  # a memory card's file system has no modes
+                        shutil.copymode(self.path, draft)
             self._start = None
         with naming_full_disk(self.path), self.path.open("ab") as file:
             file.write(self._line(record).encode(errors="surrogateescape"))
@@ -66,12 +75,20 @@ class Table:
 
     def _rows(self, text: str) -> list[tuple[str, str]]:
         """Each row's image, and its line."""
-        lines = [line for line in text.split("\n") if line.strip()]
-        records = list(map(json.loads, lines))
-        keys = {*_COLUMNS, *["candidates"] * bool(self._candidates)}
-        if any(set(record) != keys or not isinstance(record["image"], str) for record in records):
-            raise ValueError("other keys")
-        return [(r["image"], f"{line}\n") for r, line in zip(records, lines, strict=True)]
+        keys, rows = _COLUMNS + ["candidates"] * bool(self._candidates), []
+        for number, line in enumerate(io.StringIO(text, newline=None), 1):
+            if not line.strip():
+                continue
+            try:
+                record = json.loads(line)
+            except json.JSONDecodeError as error:
+                raise ValueError(f"line {number} is not JSON ({error.msg})") from error
+            if not isinstance(record, dict) or set(record) != set(keys):
+                raise ValueError(f"line {number} must have just the keys {', '.join(keys)}")
+            if not isinstance(record["image"], str):
+                raise ValueError(f"line {number} names no image")
+            rows.append((record["image"], line.removesuffix("\n") + "\n"))
+        return rows
 
     def _header(self) -> str:
         return ""
@@ -94,7 +111,8 @@ class CsvTable(Table):
     def _rows(self, text: str) -> list[tuple[str, str]]:
         header, *rows = [*csv.reader(io.StringIO(text, newline=""), strict=True)] or [self._columns]
         if header != self._columns:
-            raise ValueError("other columns")
+            found, wanted = ",".join(header)[:200], ",".join(self._columns)
+            raise ValueError(f"its first line is {found!r}, not {wanted!r}")
         return [(_as_written(row[0]), _csv_line(row)) for row in rows if row]
 
     def _header(self) -> str:

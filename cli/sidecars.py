@@ -6,6 +6,7 @@ from pathlib import Path
 
 from kerascap._support.console import say
 from kerascap._support.storage import NoRoomError, write_text
+from kerascap.data.folders import is_image_name
 from kerascap.data.images import ImageError
 from kerascap.data.readers.sidecars import SIDECAR_SUFFIXES
 from kerascap.errors import InputError
@@ -22,7 +23,8 @@ class Sidecars:
     def __init__(self, photos: Sequence[Path], overwrite: bool) -> None:
         self._overwrite = overwrite
         owners: dict[Path, Path] = {}
-        for photo in photos:
+        # photos/* also names a photo's companions, such as IMG_1.MOV and IMG_1.xmp.
+        for photo in (file for file in photos if is_image_name(file.name)):
             sidecar = _sidecar(photo).absolute()
             if (other := owners.setdefault(sidecar, photo)).name != photo.name:
                 raise InputError(
