@@ -1,5 +1,6 @@
 """A network's weights in a safetensors file, and in a network with a larger vocabulary."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import keras
@@ -45,24 +46,28 @@ def with_vocabulary_size(decoder: Decoder, size: int) -> Decoder:
     return grown
 
 
-def start_new_words(decoder: Decoder, known: int, counts: np.ndarray) -> None:
-    """Prepare the words past the first `known` for captions that have these `counts` of all words.
+def start_new_words(
+    decoder: Decoder, known: int, counts: np.ndarray, tokens: Sequence[str], anew: bool = False
+) -> None:
+    """Prepare the `tokens` past the first `known` for captions that have these `counts` of all.
 
     With one vector for all of them, the decoder cannot tell which it has just written, and writes
-    it again. And as average words they are rare, however common they are in the new captions.
+    it again. And as average words they are rare, however common they are in the new captions. One
+    that is known in another case starts as that word. `anew` also drops what the decoder would
+    write next, which is of no use in another language.
     """
-    vectors, layer = decoder.embedding.embeddings.numpy(), decoder.output_layer
-    spread = vectors[:known].std()
+    layer, vectors = decoder.output_layer, decoder.embedding.embeddings.numpy()
+    spread, kernel = vectors[:known].std(), layer.kernel.numpy()
     vectors[known:] = keras.random.normal(vectors[known:].shape, stddev=spread, dtype=vectors.dtype)
+    folded = {tokens[n].casefold(): n for n in reversed(range(known))}
+    new = [n for n in range(known, len(tokens)) if tokens[n].casefold() in folded]
+    old = [folded[tokens[n].casefold()] for n in new]
+    vectors[new], kernel[:, new] = vectors[old], kernel[:, old]
     decoder.embedding.embeddings.assign(vectors)
+    layer.kernel.assign(keras.initializers.GlorotUniform()(kernel.shape) if anew else kernel)
     old_bias = None if layer.bias is None else layer.bias.numpy()[:known]
     decoder.start_from_frequencies(counts)
-    if is_another_language(counts, known):  # what it would say next is of no use
-        layer.kernel.assign(keras.initializers.GlorotUniform()(layer.kernel.shape))
-    elif old_bias is not None:
-        layer.bias.assign(np.concatenate([old_bias, layer.bias.numpy()[known:]]))
-
-
-def is_another_language(counts: np.ndarray, known: int) -> bool:
-    """Whether over two thirds of the running words are past the first `known` of the vocabulary."""
-    return bool(counts[known:].sum() > counts.sum() * 2 / 3)
+    if old_bias is not None and not anew:
+        bias = np.concatenate([old_bias, layer.bias.numpy()[known:]])
+        bias[new] = bias[old] + np.log((counts[new] + 1) / (counts[old] + 1)).clip(max=2)
+        layer.bias.assign(bias)

@@ -17,7 +17,6 @@ from kerascap.formats.model_folder import VOCABULARY, Description
 from kerascap.formats.search import MAX_LENGTH
 from kerascap.layers.decoder import find_decoder
 from kerascap.layers.pretrained import PretrainedDecoder
-from kerascap.layers.weights import is_another_language
 from kerascap.metrics import Scorer
 from kerascap.metrics.chair import Objects
 from kerascap.metrics.endings import repeats
@@ -35,6 +34,7 @@ class Corpus:
     val_features: Any
     val_scorer: Scorer
     objects: Objects | None = None
+    another_language: bool = False  # than the --init model's
 
     @classmethod
     def of(
@@ -75,13 +75,16 @@ def run_vocabulary(
 def in_another_language(
     vocabulary: Vocabulary, train: Sequence[Example], init: Description | None
 ) -> bool:
-    """Than that of the --init model, whose vocabulary has grown into `vocabulary`."""
-    known = init.networks["decoder"].get("vocabulary_size") if init else None
-    if known is None or known == len(vocabulary):
+    """Whether over two thirds of the running words are new to the --init model, in any case.
+
+    Its vocabulary has grown into `vocabulary`.
+    """
+    size = init.networks["decoder"].get("vocabulary_size") if init else None
+    if size is None or size == len(vocabulary):
         return False
-    captions = (example.captions for example in train)
-    counts = TrainingSet(train, captions, vocabulary).word_counts(len(vocabulary))
-    return is_another_language(counts, known)
+    known = {word for piece in vocabulary.pieces[:size] for word in tokenize(piece)}
+    words = [word for text in _some_captions(train) for word in tokenize(text)]
+    return sum(word not in known for word in words) > len(words) * 2 / 3
 
 
 def usual_length(vocabulary: Vocabulary, examples: Sequence[Example]) -> int:

@@ -83,7 +83,7 @@ def train(
     train, val = data.split("train"), data.split("val")
     objects = Objects(settings.objects) if settings.objects else None
     vocabulary = run_vocabulary(settings, train, init, about)
-    if in_another_language(vocabulary, train, about):
+    if another_language := in_another_language(vocabulary, train, about):
         say("Most of these words are new to the --init model, so it learns to write anew.")
         settings = settings.as_if_new(asked)
     max_length = max(usual_length(vocabulary, train), about.search.max_length if about else 0)
@@ -118,6 +118,7 @@ def train(
         with _settings_kept(settings, run) if chief else nullcontext():
             features = source.features(encoder, [*train, *val], cluster.shard)
             corpus = Corpus.of(vocabulary, train, val, features, objects)
+            corpus = replace(corpus, another_language=another_language)
             digests |= corpus.feature_digests()
             check_same_data(known, digests)
             if plan.has_users_parts and not run.state.has_learnt:

@@ -80,7 +80,8 @@ def first_model(plan: ModelPlan, corpus: Corpus, for_xe: bool, learning: bool = 
             return replace(model, encoder_spec=plan.encoder, search=plan.search, calibration=None)
         decoder = with_vocabulary_size(model.decoder, len(vocabulary))
         if learning and len(vocabulary) > len(model.vocabulary):
-            start_new_words(decoder, len(model.vocabulary), train.word_counts(len(vocabulary)))
+            known, counts = len(model.vocabulary), train.word_counts(len(vocabulary))
+            start_new_words(decoder, known, counts, vocabulary.tokens, corpus.another_language)
     else:
         decoder = plan.decoder.for_vocabulary(
             vocabulary, train.features.shape, plan.start.normalization, **plan.start.options

@@ -17,6 +17,12 @@ def spell_cased(text: str) -> list[str]:
     """Words and marks as written. One that follows no space has `##` in front."""
     text = unicodedata.normalize("NFC", _CONTROLS.sub(" ", text))
     return [
-        JOINER + token if (not space or token in _CLOSING or UNSPACED.match(token)) else token
-        for space, token in _TOKEN.findall(f" {text}")
+        JOINER + match[2] if _joins(match) else match[2] for match in _TOKEN.finditer(f" {text}")
     ]
+
+
+def _joins(match: regex.Match[str]) -> bool:
+    space, token = match.groups()
+    if not space or (match.start() == 0 and UNSPACED.match(token)):
+        return True
+    return token in _CLOSING and not match.string[match.end() : match.end() + 1].strip()

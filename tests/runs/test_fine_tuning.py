@@ -3,14 +3,18 @@
 import re
 import shutil
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from kerascap import Captioner, train
 from kerascap.data import DataSource
+from kerascap.decoders import PolicyDecoder
 from kerascap.layers.weights import start_new_words, with_vocabulary_size
+from kerascap.runs.corpus import in_another_language
 from kerascap.runs.settings_file import read_settings
+from kerascap.text import Vocabulary
 from tests.small import small_decoder
 
 
@@ -21,13 +25,36 @@ def test_new_words_start_apart_and_at_their_frequency(new_count):
         with_vocabulary_size(old, 11),
         np.array([5] * 9 + [new_count, 2 * new_count + 1]),
     )
-    start_new_words(grown, 9, counts)
+    start_new_words(grown, 9, counts, list("abcdefghijk"), anew=new_count > 1)
     vectors, bias = grown.word_vectors(), grown.output_layer.bias.numpy()
     np.testing.assert_array_equal(vectors[:9], old.word_vectors())
     assert np.abs(vectors[9] - vectors[10]).max() > 0.1
     assert np.exp(bias[10] - bias[9]) == pytest.approx(2)
     kept = np.array_equal(grown.output_layer.kernel[:, :9], old.output_layer.kernel)
     assert kept == np.array_equal(bias[:9], old.output_layer.bias) == (new_count == 1)
+
+
+def test_a_word_that_is_known_in_another_case_starts_as_that_word():
+    decoder = with_vocabulary_size(PolicyDecoder(9, (4,), units=8), 11)
+    start_new_words(decoder, 9, np.array([0] * 9 + [1, 1]), list("abcdefghiFk"))
+    vectors, kernel = decoder.word_vectors(), decoder.output_layer.kernel.numpy()
+    np.testing.assert_array_equal(vectors[9], vectors[5])
+    np.testing.assert_array_equal(kernel[:, 9], kernel[:, 5])
+    bias = decoder.output_layer.bias.numpy()
+    assert np.exp(bias[9] - bias[5]) == pytest.approx(2)
+
+
+@pytest.mark.parametrize("min_count", [1, 3])
+@pytest.mark.parametrize(
+    ("text", "other"),
+    [("A DOG RUNS IN SNOW.", False), ("a yak runs", False), ("Ein Hund, ein Yak, in Bonn.", True)],
+)
+def test_a_language_is_judged_by_words_in_any_case_however_rare(text, other, min_count):
+    known = Vocabulary.learn(["A dog runs, in snow."], "cased", 1)
+    about = SimpleNamespace(networks={"decoder": {"vocabulary_size": len(known)}})
+    train = [SimpleNamespace(captions=[text, "x"])] * 2 + [SimpleNamespace(captions=["x"])]
+    grown = known.grown([caption for one in train for caption in one.captions], min_count)
+    assert in_another_language(grown, train, about) == other
 
 
 def test_another_language_is_learnt_at_a_new_models_rate(

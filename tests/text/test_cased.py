@@ -15,6 +15,8 @@ from kerascap.text import Vocabulary
         "C’est l'été : un chien ?",
         "一只狗在草地上跑。",
         "एक कुत्ता दौड़ रहा है।",
+        "สุนัข วิ่ง in 東京",
+        "A .22 rifle.",
         "A sign: <end> ## 3.5% 👍🏽",
     ],
 )
