@@ -104,7 +104,7 @@ def caption(
     if min_confidence and opened.calibration is None:
         warn("this model's confidence is not calibrated: it only ranks captions.")
     search, captioned, failed = opened.choose_search(beam, lookahead), [], 0
-    printing = as_json or not stores
+    doubtful, printing = 0, as_json or not stores
     # On a terminal the printed lines show the progress, and a bar would run through them.
     shown = printing and sys.stdout.isatty()
     with nullcontext(int) if shown else progress("Captioning", len(files)) as advance:
@@ -123,14 +123,19 @@ def caption(
                 continue
             finally:
                 advance(1)
+            unsure = confidence < UNSURE and (opened.calibration is not None or not confidence)
             if printing:
-                _print(record, as_json, calibrated=opened.calibration is not None)
+                _print(record, as_json, unsure)
             if record["caption"] is not None:
                 captioned.append((path, record["caption"]))
+                doubtful += unsure
     if stores:
-        unsure = len(files) - len(captioned) - failed
-        left_out = f" {unsure:,} fell below --min-confidence." * bool(unsure)
+        below = len(files) - len(captioned) - failed
+        left_out = f" {below:,} fell below --min-confidence." * bool(below)
         say(f"Captioned {len(captioned):,} of {len(files):,} photos.{left_out}")
+        if doubtful:
+            way_out = f"--min-confidence {UNSURE} leaves such photos without one"
+            warn(f"the model is unsure of {doubtful:,} of these captions. {way_out}.")
     if show:
         from kerascap.reports.sheet import draw_sheet
 
@@ -187,7 +192,7 @@ def _record(
     return record
 
 
-def _print(record: Record, as_json: bool, calibrated: bool) -> None:
+def _print(record: Record, as_json: bool, unsure: bool) -> None:
     image, confidence = record["image"], record["confidence"]
     if as_json:
         click.echo(json.dumps(record))
@@ -197,5 +202,5 @@ def _print(record: Record, as_json: bool, calibrated: bool) -> None:
         click.echo(plain(f"{image}: {record['caption']}"))
         for other in record.get("candidates", [])[1:]:
             click.echo(plain(f"    or: {other['caption']}"))
-        if confidence < UNSURE and (calibrated or not confidence):
+        if unsure:
             warn(f"the model is unsure of {image} (confidence {confidence:.2f}).")

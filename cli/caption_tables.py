@@ -6,6 +6,7 @@ import io
 import json
 import os
 import shutil
+import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -44,7 +45,14 @@ class Table:
                 f"{path} cannot be added to: {cause}. Save it as `kerascap caption` wrote it, and "
                 "use the same --candidates; or give another --out."
             ) from error
+        if absent := [image for image, _ in rows if not os.path.lexists(image)]:
+            warn(
+                f"{len(absent):,} photos of {path}, such as {absent[0]}, are not found from here. "
+                "If it was made in another folder, run this there, or photos of one name are taken "
+                "for the same."
+            )
         redone = set(map(_whole_path, redo))
+        self._replaces = any(_whole_path(image) in redone for image, _ in rows)
         rows = [(image, line) for image, line in rows if _whole_path(image) not in redone]
         self._done = {_whole_path(image) for image, _ in rows}
         self._start: str | None = self._header() + "".join(line for _, line in rows)
@@ -56,6 +64,9 @@ class Table:
         if self._start is not None:
             if self._cut:
                 warn(f"the last line of {self.path} was cut off, and is dropped: {self._cut}")
+            if self._replaces:  # its rows may have been corrected by hand
+                with staged(self.path.with_name(f"{self.path.name}.bak")) as draft:
+                    shutil.copyfile(self.path, draft)
             with staged(self.path) as draft:
                 draft.write_bytes(self._start.encode(errors="surrogateescape"))
                 if self.path.exists():
@@ -133,7 +144,7 @@ def open_table(path: Path, candidates: int | None, redo: Sequence[Path]) -> Tabl
 
 
 def _whole_path(image: str | Path) -> str:
-    return os.path.normpath(Path(image).absolute())
+    return unicodedata.normalize("NFC", os.path.normpath(Path(image).absolute()))
 
 
 def _as_text(cell: str) -> str:

@@ -159,3 +159,17 @@ def test_the_default_model_is_converted_once_and_then_needs_no_tensorflow(real_d
     words = [sys.executable, "-c", program, "caption", photo, "--json"]
     assert json.loads(subprocess.run(words, capture_output=True, check=True).stdout) == first
     assert first["caption"] == open_model(DEFAULT_MODEL).caption(photo)
+
+
+def test_a_folder_job_says_how_many_captions_are_unsure(caption, tmp_path):
+    Image.new("RGB", (64, 64), "white").save(tmp_path / "blank.png")
+    assert "unsure of 1 of these" in " ".join(caption("--sidecars").stderr.split())
+
+
+def test_overwriting_keeps_the_old_table_and_a_moved_photo_is_told_of(caption, tmp_path):
+    assert "not found" not in caption("--out", "all.csv").stderr
+    before = (tmp_path / "all.csv").read_bytes()
+    (tmp_path / "c.png").unlink()
+    result = caption("--out", "all.csv", "--overwrite")
+    assert "such as c.png, are not found" in " ".join(result.stderr.split())
+    assert (tmp_path / "all.csv.bak").read_bytes() == before
