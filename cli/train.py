@@ -52,6 +52,11 @@ _RL_EPOCHS = declared_in("kerascap.training.rollouts:PolicyTrainer", "defaults")
 @setting("encoder", "The frozen image encoder.", default=f"{DEFAULT_ENCODER}; pixels for demo")
 @encoder_weights_option
 @setting(
+    "encoder_precision",
+    "In which the training images are encoded. int8 is faster on a CPU.",
+    default="int8 for hundreds of images on a built-in transformer, else float32",
+)
+@setting(
     "grid",
     "Also extract an N x N grid of features.",
     int,

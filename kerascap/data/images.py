@@ -3,9 +3,10 @@
 import io
 import os
 import struct
+import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,10 @@ from kerascap.errors import InputError
 ImageSource = str | os.PathLike | bytes | Image.Image | np.ndarray
 
 MAX_PIXELS = 210_000_000  # the largest phone cameras give 200 million
+_LARGE = 30_000_000  # pixels: such a photo is shrunk as it is read, and only one is read at a time
+_ONE_LARGE = threading.Lock()
+_OVERSAMPLING = 4  # a photo shrunk to that many times the size gives all but the same pixels
+_STRIP = 256  # rows
 _DIMMEST = 16  # samples that all lie below this are not on a scale of 255
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "PPM", "AVIF", "HEIF")
 _DAMAGE = (OSError, SyntaxError, ValueError, EOFError, RuntimeError, struct.error)
@@ -52,23 +57,35 @@ class ImageError(InputError):
         return f"{self.name}: {self.cause}"
 
 
-def load_image(source: ImageSource, size: int | None = None) -> np.ndarray:
+def load_image(source: ImageSource, size: int | None = None, draft: bool = False) -> np.ndarray:
     """Upright RGB pixels: uint8 [size, size, 3], or [height, width, 3] without a size.
 
     The whole image is squashed to the square by an antialiased bilinear filter. Transparency is
     laid over white, 16-bit samples keep their high byte, and an animation gives its first frame.
     Floats run from 0 to 1 or to 255; in any other range they are stretched from least to greatest.
+
+    With `draft`, a JPEG is decoded at a reduced scale, which is faster and a level or two off.
     """
     with _opened(source) as image:
+        if size and image is not source and (draft or _is_large(image)):
+            _draft(image, size * (2 if draft else _OVERSAMPLING))
         return _pixels(image, size)
 
 
 def verify_image(source: ImageSource) -> None:
     """Raise the ImageError that load_image would, in less time."""
     with _opened(source) as image:
-        if isinstance(image, JpegImagePlugin.JpegImageFile):
-            image.draft(None, (1, 1))  # still reads every block, so it meets the same damage
+        _draft(image, 1)  # still reads every block, so it meets the same damage
         _pixels(image, 1)
+
+
+def _draft(image: Image.Image, least: int) -> None:
+    if isinstance(image, JpegImagePlugin.JpegImageFile):
+        image.draft(None, (least, least))
+
+
+def _is_large(image: Image.Image) -> bool:
+    return image.width * image.height > _LARGE
 
 
 @contextmanager
@@ -86,7 +103,9 @@ def _opened(source: ImageSource) -> Iterator[Image.Image]:
                 image = stack.enter_context(Image.open(file, formats=_FORMATS))
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
-            yield image
+            with _ONE_LARGE if _is_large(image) else nullcontext():
+                yield image
+                stack.close()
         return
     except FileNotFoundError:
         cause = "no such file"
@@ -119,7 +138,7 @@ def _pixels(image: Image.Image, size: int | None) -> np.ndarray:
     turn = None
     with suppress(*_DAMAGE):  # unreadable tags do not spoil the pixels
         turn = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-    image = _rgb(image)
+    image = _shrunk(image, size) if size and _is_large(image) else _rgb(image)
     if turn is not None:
         image = image.transpose(turn)
     if size is not None:
@@ -127,8 +146,24 @@ def _pixels(image: Image.Image, size: int | None) -> np.ndarray:
     return np.array(image)
 
 
+def _shrunk(image: Image.Image, size: int) -> Image.Image:
+    """As `_rgb`, but smaller, and strip by strip: a whole copy may be most of a gigabyte."""
+    if _has_no_range(image):
+        return _rgb(image)
+    width = min(image.width, size * _OVERSAMPLING)
+    shrunk = Image.new("RGB", (width, image.height))
+    for top in range(0, image.height, _STRIP):
+        strip = _rgb(image.crop((0, top, image.width, min(top + _STRIP, image.height))))
+        shrunk.paste(strip.resize((width, strip.height), Image.Resampling.BOX), (0, top))
+    return shrunk
+
+
+def _has_no_range(image: Image.Image) -> bool:
+    return image.mode == "F" or (image.mode == "I" and image.format == "TIFF")
+
+
 def _rgb(image: Image.Image) -> Image.Image:
-    if image.mode == "F" or (image.mode == "I" and image.format == "TIFF"):
+    if _has_no_range(image):
         image = Image.fromarray(_gray_levels(np.asarray(image)))
     elif image.mode.startswith("I"):  # Pillow's own conversion clips 16-bit gray to white
         image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))

@@ -1,4 +1,4 @@
-"""An encoder's float TFLite copy, which LiteRT runs faster on a CPU than TensorFlow runs it."""
+"""An encoder's TFLite copy, which LiteRT runs faster on a CPU than TensorFlow runs it."""
 
 import os
 import tempfile
@@ -16,26 +16,26 @@ from kerascap._support.startup import without_python_notices
 from kerascap._support.storage import staged
 from kerascap.encoders.checkpoints import first_line
 from kerascap.encoders.encoder import PASSES_AT_ONCE, Encoder
+from kerascap.errors import InputError
 
 _TOLERANCE = 2e-3  # of the largest feature: two steps of float16
+_INT8_TOLERANCE = 0.5  # of the features' norm: it tells a failed conversion, not a rough one
 
 
 class LiteEncoder:
     """It encodes as `Encoder.encode` does."""
 
-    def __init__(self, encoder: Encoder, file: Path) -> None:
-        self.preset_name, self.size, self._rounded = (
-            encoder.preset_name,
-            encoder.size,
-            encoder.rounded,
-        )
+    def __init__(self, encoder: Encoder, file: Path | bytes) -> None:
+        self.preset_name, self.size = encoder.preset_name, encoder.size
+        self._rounded = encoder.rounded
+        model = {"model_content": file} if isinstance(file, bytes) else {"model_path": str(file)}
         usable = (
             len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         )
         cores = tf.config.threading.get_intra_op_parallelism_threads() or usable or 1
         passes = min(PASSES_AT_ONCE, cores)
         self._runners = [
-            Interpreter(str(file), num_threads=cores // passes).get_signature_runner("encode")
+            Interpreter(**model, num_threads=cores // passes).get_signature_runner("encode")
             for _ in range(passes)
         ]
 
@@ -79,10 +79,29 @@ def fastest(encoder: Encoder, file: Path, images: np.ndarray) -> Encoder | LiteE
         return encoder
 
 
-def _converted(encoder: Encoder) -> bytes:
+def quantized(encoder: Encoder, images: np.ndarray) -> LiteEncoder:
+    """With int8 weights and products. It is made anew each time, as no check would show damage."""
+    say(f"Converting {encoder.preset_name} to int8, which encodes faster")
+    expected = encoder.encode(images)
+    try:
+        lite = LiteEncoder(encoder, _converted(encoder, int8=True))
+        gap = np.linalg.norm(lite.encode(images) - expected)
+        if gap > _INT8_TOLERANCE * np.linalg.norm(expected):
+            raise ValueError("its features are far from Keras's")
+    except Exception as error:  # the converter's errors have no closer base
+        raise InputError(
+            f"{encoder.preset_name} cannot be run in int8: {first_line(error)}. "
+            "Give --encoder-precision float32."
+        ) from error
+    return lite
+
+
+def _converted(encoder: Encoder, int8: bool = False) -> bytes:
     archive = keras.export.ExportArchive()
     image = tf.TensorSpec([1, encoder.size, encoder.size, 3], tf.uint8, "image")
     archive.add_endpoint("encode", lambda image: {"features": encoder(image)}, [image])
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as graph, without_python_notices():
         archive.write_out(graph, verbose=False)
-        return tf.lite.TFLiteConverter.from_saved_model(graph, ["encode"]).convert()
+        converter = tf.lite.TFLiteConverter.from_saved_model(graph, ["encode"])
+        converter.optimizations = [tf.lite.Optimize.DEFAULT] if int8 else []
+        return converter.convert()

@@ -11,6 +11,7 @@ from kerascap.encoders.snapshots import Snapshot
 from kerascap.errors import InputError
 
 MAX_GRID = 16
+PRECISIONS = FLOAT32, INT8 = "float32", "int8"
 
 # Scaled images and the weights' path -> [batch, width], and [batch, side, side, width] or None.
 Network = Callable[[Any, Any], tuple[Any, Any]]
@@ -32,6 +33,7 @@ class Preset:
         grid: the finest that it gets by default. It is cut to `side`.
         side: that of its feature map, or 0 if it has none. Left out, it is `grid`.
         network: the function, or its `module:name`, which is imported only when it is built.
+        precision: that in which a CPU encodes a large training split, unless told otherwise.
     """
 
     width: int
@@ -43,6 +45,7 @@ class Preset:
     grid: int = 7
     side: int = -1
     network: Network | str | None = None
+    precision: str = FLOAT32
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "side", self.grid if self.side < 0 else self.side)
@@ -65,6 +68,7 @@ class Preset:
 _BUILT_IN = {
     "dinov2-small": Preset(
         network="kerascap.encoders.vit:dinov2",
+        precision=INT8,
         side=16,
         width=384,
         grid=8,
@@ -76,6 +80,7 @@ _BUILT_IN = {
     ),
     "siglip": Preset(
         network="kerascap.encoders.vit:siglip",
+        precision=INT8,
         side=14,
         width=768,
         checkpoint=Checkpoint(
@@ -88,6 +93,7 @@ _BUILT_IN = {
     ),
     "smolvlm": Preset(
         network="kerascap.encoders.smolvlm:smolvlm",
+        precision=INT8,
         width=576,
         size=512,
         grid=8,

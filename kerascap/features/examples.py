@@ -5,6 +5,7 @@ from pathlib import Path
 
 from kerascap.data import Example
 from kerascap.encoders import encoder_revision, find_preset
+from kerascap.encoders.presets import FLOAT32
 from kerascap.errors import InputError
 from kerascap.features import Features, extract_features, read_features
 from kerascap.formats.model_folder import EncoderSpec
@@ -17,6 +18,7 @@ def example_features(
     file: str | None = None,
     shard: tuple[int, int] = (0, 1),
     or_pooled: bool = False,
+    precision: str = FLOAT32,
 ) -> Features:
     """From the .npz `file` if there is one; else from the cache, encoding what it lacks.
 
@@ -26,7 +28,7 @@ def example_features(
         encoder.check_reads_photos()
         encoder.check_revision(encoder_revision(encoder.name, weights))
         paths = [example.path for example in examples]
-        return extract_features(paths, encoder.name, weights, encoder.grid, shard)
+        return extract_features(paths, encoder.name, weights, encoder.grid, shard, precision)
     features = read_features(Path(file), [example.name for example in examples])
     return as_read_by(encoder, features, file, weights, or_pooled)
 

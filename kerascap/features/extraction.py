@@ -21,6 +21,7 @@ from kerascap._support.storage import cache_folder
 from kerascap.data.digests import file_digest, image_digests
 from kerascap.data.images import load_image
 from kerascap.encoders.lookup import is_ours
+from kerascap.encoders.presets import FLOAT32, INT8, PRECISIONS, Preset
 from kerascap.encoders.snapshots import Snapshot
 from kerascap.errors import InputError
 from kerascap.features.cache import CHECKSUM_BYTES, KEY_BYTES, Cache
@@ -44,19 +45,24 @@ def extract_features(
     weights: Path | None = None,
     grid: int = 0,
     shard: tuple[int, int] = (0, 1),
+    precision: str = FLOAT32,
 ) -> Features:
     """The features of every image, in order. The encoder is built only if some are not cached.
 
     `shard` is (index, count), for workers that all call this with the same paths. Each encodes its
     own share, then whatever it still finds missing. None waits for another, so they need not share
     a cache folder, though only then do they save time.
+
+    The `precision` "int8" is faster and rougher, and has a cache of its own.
     """
     index, count = shard
     if not 0 <= index < count:
         raise ValueError(f"shard must be (index, count) with 0 <= index < count, not {shard}")
+    if precision not in PRECISIONS:
+        raise ValueError(f"precision is one of {', '.join(PRECISIONS)}, not {precision!r}")
     encoder = encoders.encoder_name(encoder)
     shape = encoders.find_preset(encoder, weights).shape(grid)
-    folder = cache_folder() / "features" / _folder_name(encoder, weights, grid)
+    folder = cache_folder() / "features" / _folder_name(encoder, weights, grid, precision)
     with _cache_errors(folder):
         keys = _digests(paths)
         cache = Cache(folder, shape)
@@ -69,22 +75,35 @@ def extract_features(
         order = _share_first(list(files), index, count)
         while missing := [key for key in order if key not in cache]:  # again if it was deleted
             _check_space(cache, len(missing))
-            model = _load(encoder, weights, grid, [files[key] for key in missing], folder.name)
+            network = encoders.load_encoder(encoder, weights, grid)
+            model = _runner(network, [files[key] for key in missing], folder.name, precision)
+            del network
             with _alone(folder / f"share-{index}-of-{count}.lock") as alone:
                 # A second run on the same images starts from the far end, to meet the first.
-                fill(cache, model, {key: files[key] for key in missing[:: 1 if alone else -1]})
+                wanted = {key: files[key] for key in missing[:: 1 if alone else -1]}
+                fill(cache, model, wanted, precision == INT8)
         return Features(cache.table(), cache.positions(keys))
 
 
-def count_uncached(paths: Sequence[Path], encoder: str, weights: Path | None, grid: int) -> int:
+def usual_precision(preset: Preset, images: int) -> str:
+    """For a training split of that many images."""
+    import tensorflow as tf
+
+    pays = images * preset.size**2 >= _LITERT_PIXELS and not tf.config.get_visible_devices("GPU")
+    return preset.precision if pays else FLOAT32
+
+
+def count_uncached(
+    paths: Sequence[Path], encoder: str, weights: Path | None, grid: int, precision: str = FLOAT32
+) -> int:
     """How many of these images `extract_features` would have to encode."""
-    folder = cache_folder() / "features" / _folder_name(encoder, weights, grid)
+    folder = cache_folder() / "features" / _folder_name(encoder, weights, grid, precision)
     with _cache_errors(folder):
         cache = Cache(folder, encoders.find_preset(encoder, weights).shape(grid))
         return sum(key not in cache for key in set(_digests(paths)))
 
 
-def _folder_name(encoder: str, weights: Path | None, grid: int) -> str:
+def _folder_name(encoder: str, weights: Path | None, grid: int, precision: str) -> str:
     """One name for each set of features, which every file system takes."""
     preset = encoders.find_preset(encoder, weights)
     if isinstance(preset.checkpoint, Snapshot):  # the revision says all, wherever the folder is
@@ -98,19 +117,20 @@ def _folder_name(encoder: str, weights: Path | None, grid: int) -> str:
         noise = np.random.default_rng(0).integers(0, 256, (1, model.size, model.size, 3), np.uint8)
         given = hashlib.sha256(model.encode(noise).tobytes())
         revision = f"{model.revision}-{given.hexdigest()[:8]}"
-    return f"{label}-{revision}-grid{grid}-v{_VERSION}"
+    return f"{label}-{revision}-grid{grid}-v{_VERSION}" + f"-{precision}" * (precision != FLOAT32)
 
 
-def _load(
-    name: str, weights: Path | None, grid: int, paths: list[str | Path], folder_name: str
+def _runner(
+    encoder: "Encoder", paths: list[str | Path], folder_name: str, precision: str
 ) -> "Encoder | LiteEncoder":
     """Whichever will encode these images soonest."""
-    encoder = encoders.load_encoder(name, weights, grid)
-    if len(paths) * encoder.size**2 < _LITERT_PIXELS:
+    if precision != INT8 and len(paths) * encoder.size**2 < _LITERT_PIXELS:
         return encoder
-    from kerascap.encoders.litert import fastest
+    from kerascap.encoders.litert import fastest, quantized
 
     images = np.stack([load_image(path, encoder.size) for path in paths[:2]])
+    if precision == INT8:
+        return quantized(encoder, images)
     return fastest(encoder, cache_folder() / "litert" / f"{folder_name}.tflite", images)
 
 
@@ -123,11 +143,19 @@ def _digests(paths: Sequence[str | Path]) -> list[bytes]:
     return keys
 
 
-def fill(cache: Cache, encoder: "Encoder | LiteEncoder", files: dict[bytes, str | Path]) -> None:
-    """Encode the files into the cache, passing over those that another process adds meanwhile."""
+def fill(
+    cache: Cache,
+    encoder: "Encoder | LiteEncoder",
+    files: dict[bytes, str | Path],
+    draft: bool = False,
+) -> None:
+    """Encode the files into the cache, passing over those that another process adds meanwhile.
+
+    `draft` is `load_image`'s. What it changes is far less than int8's rounding.
+    """
     label = f"Encoding images with {encoder.preset_name}"
     started, done, estimated = time.monotonic(), 0, False
-    chunks = _load_ahead(cache, files, encoder.size)
+    chunks = _load_ahead(cache, files, encoder.size, draft)
     with progress(label, len(files)) as advance, closing(chunks):
         for keys, images, reached in chunks:
             cache.add(keys, encoder.encode(images))
@@ -140,7 +168,7 @@ def fill(cache: Cache, encoder: "Encoder | LiteEncoder", files: dict[bytes, str 
 
 
 def _load_ahead(
-    cache: Cache, files: dict[bytes, str | Path], size: int
+    cache: Cache, files: dict[bytes, str | Path], size: int, draft: bool
 ) -> Generator[tuple[list[bytes], np.ndarray, int], None, None]:
     """Chunks of (keys, uint8 [images, size, size, 3], files passed so far).
 
@@ -148,7 +176,7 @@ def _load_ahead(
     """
 
     def load(key: bytes) -> np.ndarray:
-        image = load_image(files[key], size)
+        image = load_image(files[key], size, draft)
         if file_digest(files[key]) != key:
             raise InputError(f"{files[key]}: changed while it was being read. Run this again.")
         return image

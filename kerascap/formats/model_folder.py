@@ -27,7 +27,9 @@ RUN_STATE = "run.json"
 FOREIGN = "precomputed"  # in an encoder's place: features that we cannot compute from a photo
 KERAS_SUFFIX, _WITHIN_KERAS = ".keras", "kerascap"
 NORMALIZATIONS = ("standard", "unit")
-DEFAULT_MODEL, POOLED_MODEL = "flickr8k-small", "flickr8k-policy"
+DEFAULT_MODEL = "general-small"
+# What `Captioner.load()` has always opened, and its stand-in for a run without a grid.
+FLICKR8K_MODEL, POOLED_MODEL = "flickr8k-small", "flickr8k-policy"
 
 
 @dataclass(frozen=True)

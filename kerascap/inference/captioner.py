@@ -25,7 +25,7 @@ from kerascap.features.table import with_pooled
 from kerascap.formats.calibration import Calibration
 from kerascap.formats.manifest import Manifest
 from kerascap.formats.model_folder import (
-    DEFAULT_MODEL,
+    FLICKR8K_MODEL,
     KERAS_SUFFIX,
     VOCABULARY,
     Description,
@@ -79,7 +79,7 @@ class Captioner(BaseCaptioner):
     @classmethod
     def load(
         cls,
-        model: str | Path = DEFAULT_MODEL,
+        model: str | Path = FLICKR8K_MODEL,
         encoder_weights: str | Path | None = None,
         decoder: type[Decoder] | None = None,
     ) -> Self:

@@ -6,13 +6,14 @@ from numbers import Integral, Real
 from typing import Any, get_args, get_origin
 
 from kerascap._support.parts import REWARDS
-from kerascap.encoders.presets import MAX_GRID
+from kerascap.encoders.presets import MAX_GRID, PRECISIONS
 from kerascap.errors import InputError
 from kerascap.formats.model_folder import NORMALIZATIONS
 from kerascap.text import TOKENIZERS
 from kerascap.text.vocabulary import PRETRAINED
 
 CHOICES = {
+    "encoder_precision": PRECISIONS,
     "normalization": NORMALIZATIONS,
     "tokenizer": (*TOKENIZERS, PRETRAINED),
     "strategy": ("single", "mirrored", "multi-worker"),

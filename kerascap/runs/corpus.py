@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from kerascap.data import Example
+from kerascap.data.digests import image_digests
 from kerascap.errors import InputError
 from kerascap.features import Features
 from kerascap.features.batches import TrainingSet
@@ -42,13 +43,11 @@ class Corpus:
         vocabulary: Vocabulary,
         train: Sequence[Example],
         val: Sequence[Example],
-        features: Features,
+        features: tuple[Features, Features],
         objects: Objects | None = None,
     ) -> Self:
-        """`features` are the training images', then the validation images'."""
-        first, rest = (
-            features.subset(rows) for rows in (slice(len(train)), slice(len(train), None))
-        )
+        """`features` are the training images', and the validation images'."""
+        first, rest = features
         captions, names = (example.captions for example in train), [e.name for e in train]
         scorer = Scorer([example.captions for example in val])
         training = TrainingSet(first, captions, vocabulary, names)
@@ -112,6 +111,16 @@ def caption_digests(split: str, examples: Sequence[Example]) -> dict[str, str]:
         f"{split} images' names": names.hexdigest()[:12],
         f"{split} captions": captions.hexdigest()[:12],
     }
+
+
+def photo_digests(split: str, examples: Sequence[Example]) -> dict[str, str]:
+    """In place of features whose last bits depend on the processor, and on what ran the encoder."""
+    digest = hashlib.sha256()
+    for outcome in image_digests([example.path for example in examples]):
+        if isinstance(outcome, InputError):
+            raise outcome
+        digest.update(outcome)
+    return {f"{split} images' files": digest.hexdigest()[:12]}
 
 
 def object_digests(objects: Objects | None, train: Sequence[Example]) -> dict[str, str]:

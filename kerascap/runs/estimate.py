@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from kerascap._support.console import duration, say
 from kerascap.data import Example
+from kerascap.encoders.presets import FLOAT32, INT8
 from kerascap.features.extraction import count_uncached
 from kerascap.layers.pretrained import PretrainedDecoder
 from kerascap.runs.plan import Plan, TrainerPlan
@@ -15,7 +16,7 @@ from kerascap.runs.run_folder import Run
 from kerascap.text import Vocabulary
 
 # Measured on a CPU, in forward passes at the rate of one large matrix product.
-_ENCODED = 1.5
+_ENCODED = {FLOAT32: 1.5, INT8: 0.8}
 _FORCED = 1.3
 _LEARNT = 2.6
 _SEARCHED = 3.0
@@ -28,17 +29,20 @@ def say_estimate(
     run: Run,
     vocabulary: Vocabulary,
     splits: tuple[Sequence[Example], Sequence[Example]],
-    encodes: bool,
+    precision: str | None,
 ) -> None:
-    """`splits` are the training and validation images. Without `encodes`, features are given."""
+    """`splits` are the training and validation images. With no `precision`, features are given."""
     (train, val), encoder = splits, plan.model.encoder
     weights = Path(plan.model.encoder_weights) if plan.model.encoder_weights else None
     if not issubclass(plan.model.decoder, PretrainedDecoder):
         return
     if (cost := plan.model.decoder.operations(encoder.name, weights)) is None:
         return
-    paths = [example.path for example in (*train, *val)]
-    uncached = count_uncached(paths, encoder.name, weights, encoder.grid) if encodes else 0
+    uncached, encoding = 0, 0.0
+    for examples, kind in [(train, precision), (val, FLOAT32)] if precision else []:
+        paths = [example.path for example in examples]
+        count = count_uncached(paths, encoder.name, weights, encoder.grid, kind)
+        uncached, encoding = uncached + count, encoding + count * _ENCODED[kind] * cost.image
     captions = [caption for example in train for caption in example.captions]
     some = captions[:: len(captions) // _SAMPLED_CAPTIONS + 1]
     caption = cost.token * sum(len(vocabulary.encode(text)) + 1 for text in some) / len(some)
@@ -57,7 +61,7 @@ def say_estimate(
     starts = isinstance(plan.model.start, Path) and "start" not in run.state.stages_done
     beam = plan.model.search.beam
     parts = {
-        f"encoding {uncached:,} images": uncached * _ENCODED * cost.image,
+        f"encoding {uncached:,} images": encoding,
         "validating the start": starts * validation,
         "XE": left(plan.xe, forced + validation),
         "the value network": left(plan.value, sampled * _SEARCHED),

@@ -6,9 +6,11 @@ from pathlib import Path
 from kerascap._support.console import warn
 from kerascap.data import CaptionSet, Example
 from kerascap.encoders import encoder_revision, find_preset
+from kerascap.encoders.presets import FLOAT32
 from kerascap.errors import InputError
 from kerascap.features import Features, read_features
 from kerascap.features.examples import as_read_by, example_features
+from kerascap.features.extraction import usual_precision
 from kerascap.features.provenance import are_regions, come_from
 from kerascap.formats.model_folder import FOREIGN, Description, EncoderSpec
 from kerascap.layers.decoder import find_decoder
@@ -45,7 +47,7 @@ class FeatureSource:
         if self._given is None:
             return spec
         if init or not self.has_regions:
-            given, unit = self.features(spec, self._examples), settings.normalization == "unit"
+            given, unit = self._read_by(spec), settings.normalization == "unit"
             if come_from(name, self._weights, given, self._examples, unit):
                 return spec
         fault = f"features in {self._file} are not those that {name} gives for these photos"
@@ -58,12 +60,33 @@ class FeatureSource:
         """Of one image's features, before any is computed."""
         if self._given is None:
             return find_preset(encoder.name, self._weights).shape(encoder.grid)
-        return self.features(encoder, self._examples).shape
+        return self._read_by(encoder).shape
+
+    def usual_precision(self, encoder: str, images: int) -> str:
+        if self._file or encoder == FOREIGN:
+            return FLOAT32
+        return usual_precision(find_preset(encoder, self._weights), images)
 
     def features(
-        self, encoder: EncoderSpec, examples: Sequence[Example], shard: tuple[int, int] = (0, 1)
-    ) -> Features:
-        """Of `examples`, which are the training and then the validation images."""
-        if self._given is None:
-            return example_features(examples, encoder, self._weights, shard=shard)
+        self,
+        encoder: EncoderSpec,
+        splits: tuple[Sequence[Example], Sequence[Example]],
+        shard: tuple[int, int] = (0, 1),
+        precision: str = FLOAT32,
+    ) -> tuple[Features, Features]:
+        """Of the training images, in `precision`, and of the validation images, as in use."""
+        train, val = splits
+        if self._given is not None:
+            both = self._read_by(encoder)
+        elif precision == FLOAT32:
+            both = example_features([*train, *val], encoder, self._weights, shard=shard)
+        else:
+            return (
+                example_features(train, encoder, self._weights, shard=shard, precision=precision),
+                example_features(val, encoder, self._weights, shard=shard),
+            )
+        return both.subset(slice(len(train))), both.subset(slice(len(train), None))
+
+    def _read_by(self, encoder: EncoderSpec) -> Features:
+        assert self._given is not None
         return as_read_by(encoder, self._given, self._file, self._weights)

@@ -14,6 +14,8 @@ from kerascap._support.parts import DECODERS
 from kerascap._support.paths import user_path
 from kerascap._support.startup import start_tensorflow
 from kerascap.data import CaptionSet, checked_data
+from kerascap.encoders import find_preset
+from kerascap.encoders.lookup import is_ours
 from kerascap.errors import InputError
 from kerascap.formats.model_folder import Description, find_model
 from kerascap.metrics.chair import Objects
@@ -25,6 +27,7 @@ from kerascap.runs.corpus import (
     check_same_data,
     in_another_language,
     object_digests,
+    photo_digests,
     run_vocabulary,
     seldom_repeat,
     usual_length,
@@ -88,6 +91,8 @@ def train(
         settings = settings.as_if_new(asked)
     max_length = max(usual_length(vocabulary, train), about.search.max_length if about else 0)
     settings = settings.sized(len(train), max_length, seldom_repeat(train))
+    precision = settings.encoder_precision or source.usual_precision(settings.encoder, len(train))
+    settings = replace(settings, encoder_precision=precision)
     with run.locked() if chief else nullcontext():
         if chief:
             run.check_free(resume)
@@ -114,12 +119,16 @@ def train(
                 "is the choice of the best checkpoint. No stage will stop early."
             )
         _check_method_options(settings)
-        say_estimate(plan, run, vocabulary, (train, val), encodes=not settings.data.features)
+        encoding = None if settings.data.features else precision
+        say_estimate(plan, run, vocabulary, (train, val), encoding)
         with _settings_kept(settings, run) if chief else nullcontext():
-            features = source.features(encoder, [*train, *val], cluster.shard)
+            features = source.features(encoder, (train, val), cluster.shard, precision)
             corpus = Corpus.of(vocabulary, train, val, features, objects)
             corpus = replace(corpus, another_language=another_language)
-            digests |= corpus.feature_digests()
+            if _has_checkpoint(settings):
+                digests |= photo_digests("training", train) | photo_digests("validation", val)
+            else:
+                digests |= corpus.feature_digests()
             check_same_data(known, digests)
             if plan.has_users_parts and not run.state.has_learnt:
                 dry_run(plan, corpus)
@@ -147,6 +156,14 @@ def _check_arguments(settings: Settings, callbacks: Sequence[keras.callbacks.Cal
     listed = isinstance(callbacks, Sequence | None)
     if not (listed and all(isinstance(c, keras.callbacks.Callback) for c in callbacks or ())):
         raise InputError(f"callbacks is a list of Keras callbacks, not {callbacks!r:.60}.")
+
+
+def _has_checkpoint(settings: Settings) -> bool:
+    """Whether the photos alone say what the features are, as the encoder's revision is checked."""
+    if settings.data.features:
+        return False
+    preset = find_preset(settings.encoder, settings.weights_folder)
+    return is_ours(preset) and preset.checkpoint is not None
 
 
 def _init(settings: Settings, run: Run) -> Path | None:

@@ -12,7 +12,7 @@ from kerascap.data.source import DEMO, DataSource, whole_path
 from kerascap.encoders import check_encoder, encoder_name, find_preset
 from kerascap.errors import InputError
 from kerascap.formats.model_folder import (
-    DEFAULT_MODEL,
+    FLICKR8K_MODEL,
     FOREIGN,
     POOLED_MODEL,
     Description,
@@ -77,6 +77,7 @@ class Settings:
     objects: str | None = None
     method_options: dict[str, Any] = field(default_factory=dict)
     block_repeats: bool | None = None
+    encoder_precision: str | None = None
 
     def __post_init__(self) -> None:
         for name, hint in _TYPES.items():
@@ -111,9 +112,9 @@ class Settings:
 
     @property
     def start(self) -> str | None:
-        """The model that `init` means. The default one reads a grid; its stand-in needs none."""
+        """The model that `init` means. flickr8k-small reads a grid; its stand-in needs none."""
         pooled = self._without_grid or self.decoder == POOLED_DECODER
-        return POOLED_MODEL if self.init == DEFAULT_MODEL and pooled else self.init
+        return POOLED_MODEL if self.init == FLICKR8K_MODEL and pooled else self.init
 
     @property
     def weights_folder(self) -> Path | None:

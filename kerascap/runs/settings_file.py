@@ -11,6 +11,7 @@ from kerascap._support.parts import DECODERS, METHODS, REWARDS, part_defaults
 from kerascap._support.storage import write_text
 from kerascap.data.source import DEMO, DataSource
 from kerascap.encoders import encoder_name, find_preset
+from kerascap.encoders.presets import FLOAT32
 from kerascap.errors import InputError
 from kerascap.formats.model_folder import FOREIGN
 from kerascap.formats.versions import FORMAT_VERSION, check_version, stamped
@@ -28,9 +29,10 @@ _IMPLIED = (
     *("encoder", "encoder_weights", "normalization", "tokenizer", "max_length"),
     *("batch_size", "rl_epochs", "rl_learning_rate"),
 )
+_BEFORE_THEIR_KEYS = {"label_smoothing": 0.0, "block_repeats": False, "encoder_precision": FLOAT32}
 _DEPENDANTS = {
     "method": ("baseline", "value_epochs", "method_options"),
-    "encoder": ("normalization", "encoder_weights"),
+    "encoder": ("normalization", "encoder_weights", "encoder_precision"),
     "decoder": ("decoder_options", "epochs", "learning_rate", "grid", "label_smoothing"),
     "init": ("decoder_options",),
 }
@@ -101,7 +103,7 @@ def for_other_data(flags: dict[str, Any], data: str | None) -> dict[str, Any]:
         or DataSource(flags.get("data", data)).absolute() == DataSource(data).absolute()
     ):
         return flags
-    own = {*_DATA_FIELDS, "max_length", "objects", "block_repeats"}
+    own = {*_DATA_FIELDS, "max_length", "objects", "block_repeats", "encoder_precision"}
     if flags["data"] == DEMO:
         own |= {"encoder", "normalization", "decoder_options", "epochs", "rl_epochs"}
     return {name: value for name, value in flags.items() if name not in own}
@@ -129,7 +131,7 @@ def read_flags(path: Path) -> dict[str, Any]:
     if not isinstance(values, dict):
         raise InputError(f"{path} must hold one JSON object, like a run's settings.json.")
     if "format_version" in values and "rl_learning_rate" in values:
-        values = {"label_smoothing": 0.0, "block_repeats": False} | values  # as before those keys
+        values = _BEFORE_THEIR_KEYS | values
     version = values.pop("format_version", FORMAT_VERSION)
     if type(version) not in (int, float) or not version >= 1:
         raise InputError(f"{path}: format_version must be a whole number, not {version!r}.")

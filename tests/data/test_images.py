@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps, PngImagePlugin
 
+from kerascap.data import images
 from kerascap.data.images import MAX_PIXELS, load_image, verify_image
 from kerascap.errors import InputError
 
@@ -158,3 +159,28 @@ def test_an_mpo_gives_its_first_picture(tmp_path):
     first, second = (Image.new("RGB", (8, 8), colour) for colour in ("white", "black"))
     first.save(tmp_path / "a.mpo", save_all=True, append_images=[second])
     assert load_image(tmp_path / "a.mpo").min() == 255
+
+
+def smooth(width, height):
+    return Image.fromarray(NOISE[:6, :8]).resize((width, height), Image.Resampling.BICUBIC)
+
+
+def test_a_drafted_jpeg_is_a_level_or_two_off():
+    content = encoded(smooth(1200, 900), "JPEG", quality=95, exif=orientation(6))
+    gaps = np.abs(load_image(content, 64, draft=True).astype(int) - load_image(content, 64))
+    assert 0 < gaps.mean() < 2
+
+
+@pytest.mark.parametrize(
+    ("mode", "format"), [("RGB", "JPEG"), ("CMYK", "JPEG"), ("RGBA", "PNG"), ("P", "PNG")]
+)
+def test_a_huge_photo_is_shrunk_as_it_is_read_to_all_but_the_same_pixels(mode, format, monkeypatch):
+    photo = smooth(1200, 900).convert(mode)
+    if mode == "RGBA":
+        photo.putalpha(smooth(1200, 900).getchannel(0))
+    content = encoded(photo, format, exif=orientation(6))
+    whole, converted, convert = load_image(content, 32), [], images._rgb
+    monkeypatch.setattr(images, "_LARGE", 1_000_000)
+    monkeypatch.setattr(images, "_rgb", lambda part: converted.append(part.size) or convert(part))
+    assert np.abs(load_image(content, 32).astype(int) - whole).mean() < 1.5
+    assert max(width * height for width, height in converted) < 1200 * 900 / 3

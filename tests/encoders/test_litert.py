@@ -4,8 +4,9 @@ import pytest
 import tensorflow as tf
 from PIL import Image
 
-from kerascap.encoders import litert, load_encoder
-from kerascap.encoders.litert import LiteEncoder, fastest
+from kerascap.encoders import find_preset, litert, load_encoder
+from kerascap.encoders.litert import LiteEncoder, fastest, quantized
+from kerascap.errors import InputError
 from kerascap.features import extract_features, extraction
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (5, 16, 16, 3), "uint8")
@@ -69,3 +70,35 @@ def test_a_gpu_keeps_keras(encoder, tmp_path, monkeypatch):
     monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: [kind])
     assert fastest(encoder, tmp_path / "copy.tflite", IMAGES[:2]) is encoder
     assert not list(tmp_path.iterdir())
+
+
+def test_int8_features_are_near_and_never_mixed_with_float_ones(tmp_path, monkeypatch):
+    monkeypatch.setenv("KERASCAP_CACHE", str(tmp_path))
+    paths = [tmp_path / f"{n}.png" for n in range(5)]
+    for image, path in zip(IMAGES, paths, strict=True):
+        Image.fromarray(image).save(path)
+    model = keras.Sequential([keras.Input((16, 16, 3)), keras.layers.Conv2D(32, 4, 4)])
+    rough = extract_features(paths, model, grid=2, precision="int8")[:]
+    exact = extract_features(paths, model, grid=2)[:]
+    np.testing.assert_array_equal(exact, load_encoder(model, grid=2).encode(IMAGES))
+    assert 0.001 < np.linalg.norm(rough - exact) / np.linalg.norm(exact) < 0.03
+
+
+def test_a_failed_int8_copy_names_the_way_out(encoder, monkeypatch):
+    other = litert._converted(load_encoder(network(), grid=2))
+    monkeypatch.setattr(litert, "_converted", lambda *_, int8: other)
+    with pytest.raises(InputError, match="far from Keras's. Give --encoder-precision float32"):
+        quantized(encoder, IMAGES[:2])
+
+
+@pytest.mark.parametrize(
+    ("name", "images", "precision"),
+    [
+        ("dinov2-small", 299, "float32"),
+        ("dinov2-small", 300, "int8"),
+        ("smolvlm", 58, "int8"),
+        ("resnet50", 6000, "float32"),
+    ],
+)
+def test_int8_is_the_default_only_where_it_was_validated_and_pays(name, images, precision):
+    assert extraction.usual_precision(find_preset(name), images) == precision

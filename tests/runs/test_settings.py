@@ -93,6 +93,11 @@ def test_a_run_that_saved_no_smoothing_is_repeated_without(tmp_path):
     assert smoothing(read_settings(tmp_path / "s.json")) == 0.1
 
 
+def test_a_run_that_saved_no_precision_was_encoded_in_float32():
+    saved = Path(__file__).parents[1] / "fixtures/format-1/stopped-in-rl/settings.json"
+    assert read_settings(saved).encoder_precision == "float32"
+
+
 def test_a_small_set_gets_more_epochs():
     settings = Settings(DataSource("photos")).resolved()
     assert settings.sized(30, 12).epochs > settings.sized(6000, 12).epochs
