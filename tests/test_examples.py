@@ -40,7 +40,7 @@ def test_the_guide_to_your_own_data_runs_as_written(cli, small_run, tmp_path, mo
     for name, scene in zip(names, sample_scenes(len(names)), strict=True):
         Image.fromarray(scene).save(Path("holiday/photos", name))
 
-    quick = ["--init", small_run.folder, "--method", "xe"]
+    quick = ["--init", small_run.folder, "--method", "xe", "--learning-rate", 0.01]
     for line in commands.splitlines():
         _, command, *words = shlex.split(line, comments=True)
         result = cli(command, *words, *(quick if command == "train" else []))

@@ -37,7 +37,9 @@ def test_a_shipped_model_is_small_and_has_its_card_and_settings(name):
     terms = "research and education" if name in RELEASED else "NonCommercial"
     assert terms in (folder / "README.md").read_text("utf-8")
     assert (settings.encoder, settings.decoder) == (about.encoder.name, about.decoder)
-    assert settings.data.data == ("flickr8k" if name in RELEASED else "coco-subset")
+    assert settings.data.data in (
+        ["flickr8k"] if name in RELEASED else ["coco-subset", "distilled"]
+    )
     assert settings.search == about.search
 
 
@@ -57,10 +59,18 @@ def test_general_writes_a_sentence_of_a_real_photo(real_data):
     assert model.confidence(found, photo) > 0.5
 
 
-def test_the_default_model_opens_without_its_encoder():
+def test_load_opens_flickr8k_small_as_it_always_has_and_needs_no_encoder():
     model = Captioner.load()
-    assert DEFAULT_MODEL in SHIPPED and model.encoder_spec.name == "dinov2-small"
+    assert model.vocabulary.tokens == Captioner.load("flickr8k-small").vocabulary.tokens
     assert model.describe_features(np.zeros((1, 384)))[0].text.startswith("a ")
+
+
+def test_the_default_model_writes_a_sentence_under_every_released_flag(real_data, cli, tmp_path):
+    photo = sorted((real_data / "coco-sample" / "val2017").glob("*.jpg"))[0]
+    for flags in [], ["--lookahead", 0.6, "--beam", 2, "--attention", tmp_path / "looks.png"]:
+        found = json.loads(cli("caption", photo, "--json", *flags).stdout)
+        assert re.fullmatch(r"A .*bathroom.*\.", found["caption"]) and found["confidence"] > 0.5
+    assert (tmp_path / "looks.png").exists()
 
 
 def test_the_default_model_passes_the_int8_check_with_room_to_spare(real_data, cli, tmp_path):
