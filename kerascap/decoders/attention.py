@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from kerascap.layers.basic import WordEmbedding, dense, dropout_layer
-from kerascap.layers.grid import GridDecoder, attend_by_row, attend_to_images
+from kerascap.layers.grid import GridDecoder, attend_by_row, attend_to_images, split_heads
 from kerascap.layers.layout import Layout
 from kerascap.layers.lstm import CaptionLSTM
 from kerascap.layers.network import Tensors
@@ -19,6 +19,7 @@ class AttentionDecoder(GridDecoder):
     """
 
     defaults = {"grid": 8, "label_smoothing": 0.1}
+    replayable = True
 
     def __init__(
         self,
@@ -56,15 +57,18 @@ class AttentionDecoder(GridDecoder):
         gates = self.text_lstm.image_gates(whole)
         return {"whole": whole, "gates": gates, "locations": self.place_layer(locations)}
 
+    def for_steps(self, context: Tensors) -> Tensors:
+        return context | {"by_head": split_heads(context["locations"], self.heads)}
+
     def initial_memory(self, context: Tensors) -> Tensors:
         rows = tf.shape(context["whole"])[0]
         h, c = self.text_lstm.blank(rows)
         return {"text_h": h, "text_c": c, "h": h, "c": c, "attention": self.blank_attention(rows)}
 
     def read(self, context: Tensors, layout: Layout, training: bool) -> tf.Tensor:
-        words = self.embedding(layout.words)
-        text = words + layout.lstm(self.text_lstm, words, (context["whole"], context["gates"]))
-        text = self.input_dropout(text, training=training)
+        image = context["whole"], context["gates"]
+        text = layout.word_lstm(self.text_lstm, self.embedding, image)
+        text = self.input_dropout(self.embedding(layout.words) + text, training=training)
         attended = attend_to_images(
             self.query_layer(text), context["locations"], self.heads, layout
         )
@@ -79,9 +83,8 @@ class AttentionDecoder(GridDecoder):
         gates = self.text_lstm.word_gates(words) + tf.gather(context["gates"], images)
         text_h, text_c = self.text_lstm.step(gates, state["text_h"], state["text_c"])
         text = words + text_h
-        attended, weights = attend_by_row(
-            self.query_layer(text), context["locations"], self.heads, images
-        )
+        locations = context.get("by_head", context["locations"])
+        attended, weights = attend_by_row(self.query_layer(text), locations, self.heads, images)
         gates = self.joint_lstm.word_gates(tf.concat([text, attended], axis=1))
         h, c = self.joint_lstm.step(gates, state["h"], state["c"])
         memory = {"text_h": text_h, "text_c": text_c, "h": h, "c": c, "attention": weights}

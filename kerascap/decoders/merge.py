@@ -16,6 +16,8 @@ class MergeDecoder(Decoder):
 
     defaults = {"epochs": 8}
 
+    replayable = True
+
     def __init__(
         self,
         vocabulary_size: int,

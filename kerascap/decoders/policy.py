@@ -19,6 +19,8 @@ class PolicyDecoder(Decoder):
     two stages learn as quickly as one.
     """
 
+    replayable = True
+
     def __init__(
         self,
         vocabulary_size: int,
@@ -55,8 +57,8 @@ class PolicyDecoder(Decoder):
         return {"text_h": h, "text_c": c, "h": context["h"], "c": context["c"]}
 
     def read(self, context: Tensors, layout: Layout, training: bool) -> tf.Tensor:
-        words = self.embedding(layout.words)
-        text = self.input_dropout(words + layout.lstm(self.text_lstm, words), training=training)
+        text = self.embedding(layout.words) + layout.word_lstm(self.text_lstm, self.embedding)
+        text = self.input_dropout(text, training=training)
         memory = context["h"], context["c"]
         joint = layout.lstm(self.joint_lstm, text, (context["vector"], context["gates"]), memory)
         return self.merge_layer(self.dropout(joint, training=training)) + text

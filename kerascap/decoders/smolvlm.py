@@ -19,6 +19,7 @@ from kerascap.errors import InputError
 from kerascap.formats.search import IMPOSSIBLE
 from kerascap.layers.adapters import LowRankAdapter
 from kerascap.layers.basic import product
+from kerascap.layers.caption_groups import CaptionGroups
 from kerascap.layers.layout import Layout
 from kerascap.layers.llama import Attention, Llama
 from kerascap.layers.network import Tensors
@@ -137,16 +138,17 @@ class SmolVLMDecoder(PretrainedDecoder):
         return self._cache(context, max_length - 1) | {"time": time}
 
     def read(self, context: Tensors, layout: Layout, training: bool) -> tf.Tensor:
-        images, captions, time = tf.unstack(tf.shape(layout.index))
-        index = tf.reshape(layout.index, [images * captions, time])
-        rows = self._rows(context, tf.repeat(tf.range(images), captions))
+        groups = CaptionGroups(layout)
+        rows = [self._rows(context, images) for images in groups.images]
 
         def attention(n: int, *parts: tf.Tensor) -> tf.Tensor:
-            queries, keys, values = (tf.gather(x, index) for x in parts)
-            mixed, _ = attend_causally(queries, keys, values, (_entries(context, n), rows))
-            return layout.positions_of(mixed)
+            mixed = []
+            for index, own in zip(groups.indices, rows, strict=True):
+                queries, keys, values = (tf.gather(x, index) for x in parts)
+                mixed.append(attend_causally(queries, keys, values, (_entries(context, n), own))[0])
+            return groups.positions_of(mixed)
 
-        return self._read_words(layout.words, layout.sources % time, attention)
+        return self._read_words(layout.words, layout.sources % tf.shape(layout.index)[2], attention)
 
     def advance(
         self, context: Tensors, state: Tensors, tokens: tf.Tensor

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import tensorflow as tf
 
 from kerascap.layers.basic import WordEmbedding, dense, dropout_layer
+from kerascap.layers.caption_groups import CaptionGroups
 from kerascap.layers.grid import GridDecoder, attend, attend_by_row, attend_to_images, normed
 from kerascap.layers.layout import Layout
 from kerascap.layers.network import Tensors
@@ -89,21 +90,22 @@ class TransformerDecoder(GridDecoder):
         }
 
     def read(self, context: Tensors, layout: Layout, training: bool) -> tf.Tensor:
-        images, captions, time = tf.unstack(tf.shape(layout.index))
-        index = tf.reshape(layout.index, [images * captions, time])
-        back = tf.range(time)[:, None] - tf.range(time)
-        bias = tf.where((back >= 0) & (back < self.window), 0.0, _UNSEEN)
+        groups = CaptionGroups(layout)
+
+        def within(index: tf.Tensor, queries: tf.Tensor, entries: tf.Tensor) -> tf.Tensor:
+            times = tf.range(tf.shape(index)[1])
+            back = times[:, None] - times
+            bias = tf.where((back >= 0) & (back < self.window), 0.0, _UNSEEN)
+            return attend(tf.gather(queries, index), tf.gather(entries, index), self.heads, bias)[0]
 
         def to_words(n: int, queries: tf.Tensor, entries: tf.Tensor) -> tf.Tensor:
-            mixed, _ = attend(
-                tf.gather(queries, index), tf.gather(entries, index), self.heads, bias
-            )
-            return layout.positions_of(mixed)
+            return groups.positions_of(within(index, queries, entries) for index in groups.indices)
 
         def to_image(n: int, queries: tf.Tensor) -> tf.Tensor:
             return attend_to_images(queries, context[f"locations_{n}"], self.heads, layout)
 
-        x = self._input(context, layout.words, layout.sources % time, layout.images)
+        times = layout.sources % tf.shape(layout.index)[2]
+        x = self._input(context, layout.words, times, layout.images)
         return self._through_blocks(x, to_words, to_image, training)
 
     def advance(

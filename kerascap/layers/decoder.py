@@ -32,6 +32,8 @@ class Decoder(ImageTextNetwork):
             its parents'.
         least_steps: a small set gets more epochs, to reach this many updates.
         rows_at_once: hypotheses that a search over many images holds in memory.
+        replayable: RL may reuse its roll-outs' activations. `advance` must step each CaptionLSTM
+            once, as `read` runs it. A subclass does not inherit this.
     """
 
     embedding: keras.layers.Embedding
@@ -44,10 +46,15 @@ class Decoder(ImageTextNetwork):
     }
     least_steps: ClassVar[int] = 300
     rows_at_once: ClassVar[int] = 384
+    replayable: ClassVar[bool] = False
 
     def encode(self, features: tf.Tensor, training: bool = False) -> Tensors:
         """The context: all that depends on the image alone, one row an image."""
         raise NotImplementedError(f"{type(self).__name__} needs an `encode` method")
+
+    def for_steps(self, context: Tensors) -> Tensors:
+        """The context, with anything more that spares each step of a search some work."""
+        return context
 
     def initial_memory(self, context: Tensors) -> Tensors:
         """The recurrent state before the start token, one row an image. An empty axis may grow."""
@@ -113,7 +120,8 @@ class Decoder(ImageTextNetwork):
     def start(self, features: tf.Tensor) -> tuple[StepFunction, Tensors]:
         """The step function and first state that every search takes."""
         context = self.encode(features)
-        return StepFunction(partial(self.step, context), self.special), self.initial_state(context)
+        step = partial(self.step, self.for_steps(context))
+        return StepFunction(step, self.special), self.initial_state(context)
 
     def teacher_force(
         self, features: tf.Tensor, tokens: tf.Tensor, training: bool = False

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
 from kerascap.layers.basic import WordEmbedding, dense, dropout_layer
 from kerascap.layers.decoder import Decoder
-from kerascap.layers.layout import Layout, image_slots
+from kerascap.layers.layout import Layout, image_slots, image_tiles
 from kerascap.layers.network import rescaled
 from kerascap.layers.normalization import FeatureNormalization
 
@@ -78,27 +78,39 @@ def normed(x: tf.Tensor) -> tf.Tensor:
     return x * tf.math.rsqrt(tf.reduce_mean(x * x, axis=-1, keepdims=True) + 1e-5)
 
 
+class Heads(NamedTuple):
+    """Keys and values, each [n, heads, entries, units / heads]."""
+
+    keys: tf.Tensor
+    values: tf.Tensor
+
+
+def split_heads(memory: tf.Tensor | Heads, heads: int) -> Heads:
+    """From keys and values side by side, [n, entries, 2 * units]."""
+    if isinstance(memory, Heads):
+        return memory
+    return Heads(*(_by_head(part, heads) for part in tf.split(memory, 2, axis=-1)))
+
+
+def _by_head(x: tf.Tensor, heads: int) -> tf.Tensor:
+    shape = tf.shape(x)
+    split = tf.reshape(x, [shape[0], shape[1], heads, x.shape[-1] // heads])
+    return tf.transpose(split, [0, 2, 1, 3])
+
+
 def attend(
-    queries: tf.Tensor, memory: tf.Tensor, heads: int, bias: tf.Tensor | float = 0.0
+    queries: tf.Tensor, memory: tf.Tensor | Heads, heads: int, bias: tf.Tensor | float = 0.0
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """Scaled dot-product attention: its output, and its weights averaged over the heads.
 
     Args:
         queries: [n, queries, units].
-        memory: keys and values side by side, [n, entries, 2 * units].
+        memory: as for `split_heads`.
         bias: added to the scores, [n or 1, 1, queries, entries].
     """
-    units = queries.shape[-1]
-
-    def by_head(x: tf.Tensor) -> tf.Tensor:
-        shape = tf.shape(x)
-        return tf.transpose(
-            tf.reshape(x, [shape[0], shape[1], heads, units // heads]), [0, 2, 1, 3]
-        )
-
-    keys, values = map(by_head, tf.split(memory, 2, axis=-1))
-    scores = tf.matmul(by_head(queries / math.sqrt(units // heads)), keys, transpose_b=True)
-    weights = tf.nn.softmax(scores + bias)
+    keys, values = split_heads(memory, heads)
+    scaled = _by_head(queries / math.sqrt(queries.shape[-1] // heads), heads)
+    weights = tf.nn.softmax(tf.matmul(scaled, keys, transpose_b=True) + bias)
     mixed = tf.transpose(tf.matmul(weights, values), [0, 2, 1, 3])
     return tf.reshape(mixed, tf.shape(queries)), tf.reduce_mean(weights, axis=1)
 
@@ -107,23 +119,28 @@ def attend_to_images(
     queries: tf.Tensor, locations: tf.Tensor, heads: int, layout: Layout
 ) -> tf.Tensor:
     """Each position [positions, units] over its image's `locations` [images, n, 2 * units]."""
-    images, captions, time = tf.unstack(tf.shape(layout.index))
-    index = tf.reshape(layout.index, [images, captions * time])
-    return layout.positions_of(attend(tf.gather(queries, index), locations, heads)[0])
+    places, images, size = image_tiles(layout.images, tf.shape(locations)[0])
+    tiles, units = tf.size(images), queries.shape[-1]
+    tiled = tf.reshape(
+        tf.scatter_nd(places[:, None], queries, [tiles * size, units]), [tiles, size, units]
+    )
+    mixed, _ = attend(tiled, tf.gather(locations, images), heads)
+    return tf.gather(tf.reshape(mixed, [-1, units]), places)
 
 
 def attend_by_row(
-    queries: tf.Tensor, locations: tf.Tensor, heads: int, images: tf.Tensor
+    queries: tf.Tensor, locations: tf.Tensor | Heads, heads: int, images: tf.Tensor
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """`attend_to_images` for one step, with the weights [rows, locations].
 
     `images` is each row's image. The rows are grouped by image, as a copy of the locations for each
     row would cost more than all the rest of a step.
     """
-    if queries.shape[0] == locations.shape[0] == 1:  # a TFLite step, whose shapes must stay static
+    first = locations.keys if isinstance(locations, Heads) else locations
+    if queries.shape[0] == first.shape[0] == 1:  # a TFLite step, whose shapes must stay static
         mixed, weights = attend(queries[:, None], locations, heads)
         return mixed[:, 0], weights[:, 0]
-    count = tf.shape(locations)[0]
+    count = tf.shape(first)[0]
     slots, most = image_slots(images, count)
     index = tf.stack([images, slots], axis=1)
     shape = [count, most, queries.shape[-1]]

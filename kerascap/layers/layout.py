@@ -5,10 +5,13 @@ A network's dense layers see only [positions, width], so one definition serves b
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 import tensorflow as tf
 
 from kerascap.layers.lstm import CaptionLSTM, FedImage, Memory
+
+Embedding = Callable[[tf.Tensor], tf.Tensor]
 
 
 class Layout(ABC):
@@ -30,6 +33,12 @@ class Layout(ABC):
     def positions_of(self, values: tf.Tensor) -> tf.Tensor:
         """From a row for each input, [..., width], to [positions, width]."""
         return tf.gather(tf.reshape(values, [-1, values.shape[-1]]), self.sources)
+
+    def word_lstm(
+        self, layer: CaptionLSTM, embedding: Embedding, image: FedImage | None = None
+    ) -> tf.Tensor:
+        """`lstm` on the words' own vectors, whose share of the gates may be found once a word."""
+        return self.lstm(layer, embedding(self.words), image)
 
     @abstractmethod
     def lstm(
@@ -84,3 +93,19 @@ def image_slots(images: tf.Tensor, count: int | tf.Tensor) -> tuple[tf.Tensor, t
     own = tf.one_hot(images, count, dtype=tf.int32)
     slots = tf.reduce_sum(own * tf.cumsum(own, exclusive=True), axis=1)
     return slots, tf.maximum(tf.reduce_max(slots), 0) + 1
+
+
+def image_tiles(images: tf.Tensor, count: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """Rows cut into tiles of one size and one image each, with padding in proportion to them.
+
+    `images` [rows] is each row's image, of `count`. It gives each row's place in the flattened
+    tiles, each tile's image, and their size.
+    """
+    counts = tf.math.unsorted_segment_sum(tf.ones_like(images), images, count)
+    usual = 2 * tf.size(images) // tf.maximum(count, 1)
+    size = tf.maximum(tf.minimum(tf.reduce_max(counts), usual), 1)
+    tiles = -(-counts // size)
+    gaps = tf.cumsum(tiles * size - counts, exclusive=True)
+    order = tf.argsort(images, stable=True)
+    places = tf.math.invert_permutation(order) + tf.gather(gaps, images)
+    return places, tf.repeat(tf.range(count), tiles), size

@@ -1,14 +1,43 @@
 """An LSTM over words that may also be fed the image, run by the step or over whole captions."""
 
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import keras
 import tensorflow as tf
 
+from kerascap.layers.activations import per_step, record
 from kerascap.layers.basic import product
 
 Memory = tuple[tf.Tensor, tf.Tensor]  # h and c, each [rows, units]
 FedImage = tuple[tf.Tensor, tf.Tensor]  # the image's vector, and its `image_gates`
+
+
+class Cell(NamedTuple):
+    """What a step's gradient needs, each [rows, units]; or a TensorArray of each, over steps."""
+
+    h: Any
+    h_in: Any
+    c_in: Any
+    i: Any
+    f: Any
+    g: Any
+    o: Any
+    squashed: Any
+
+    @classmethod
+    def blank(cls, units: int) -> Self:
+        return cls(*(per_step(units) for _ in cls._fields))
+
+
+def lstm_cell(
+    gates: tf.Tensor, kernel: tf.Tensor, h: tf.Tensor, c: tf.Tensor
+) -> tuple[Cell, tf.Tensor]:
+    """One step in plain ops, which every export format has, and its c. gates: the input's share."""
+    i, f, g, o = tf.split(gates + tf.matmul(h, kernel), 4, axis=1)
+    i, f, g, o = tf.sigmoid(i), tf.sigmoid(f), tf.tanh(g), tf.sigmoid(o)
+    c_out = f * c + i * g
+    squashed = tf.tanh(c_out)
+    return Cell(o * squashed, h, c, i, f, g, o, squashed), c_out
 
 
 class CaptionLSTM(keras.layers.Layer):
@@ -34,11 +63,17 @@ class CaptionLSTM(keras.layers.Layer):
     def recurrent_kernel(self) -> tf.Tensor:
         return tf.convert_to_tensor(self.lstm.cell.recurrent_kernel)
 
+    @property
+    def word_kernel(self) -> tf.Tensor:
+        return self._kernel_rows(0, self.word_width)
+
+    @property
+    def bias(self) -> tf.Tensor:
+        return tf.convert_to_tensor(self.lstm.cell.bias)
+
     def word_gates(self, words: tf.Tensor) -> tf.Tensor:
         """[rows, word_width] to [rows, 4 * units], with the bias."""
-        kernel = self._kernel_rows(0, self.word_width)
-        gates = product(words, kernel, self.compute_dtype)
-        return tf.nn.bias_add(gates, tf.convert_to_tensor(self.lstm.cell.bias))
+        return tf.nn.bias_add(product(words, self.word_kernel, self.compute_dtype), self.bias)
 
     def image_gates(self, image: tf.Tensor) -> tf.Tensor:
         """[images, image_width] to [images, 4 * units]."""
@@ -57,10 +92,10 @@ class CaptionLSTM(keras.layers.Layer):
         return tf.sigmoid(o) * tf.tanh(c), c
 
     def step(self, gates: tf.Tensor, h: tf.Tensor, c: tf.Tensor) -> Memory:
-        """One step in plain ops, which every export format has. gates: the input's share."""
-        i, f, g, o = tf.split(gates + tf.matmul(h, self.recurrent_kernel), 4, axis=1)
-        c = tf.sigmoid(f) * c + tf.sigmoid(i) * tf.tanh(g)
-        return tf.sigmoid(o) * tf.tanh(c), c
+        """gates: the input's share."""
+        cell, c = lstm_cell(gates, self.recurrent_kernel, h, c)
+        record(self.name, cell)
+        return cell.h, c
 
     def _kernel_rows(self, start: int, count: int) -> tf.Tensor:
         kernel = tf.convert_to_tensor(self.lstm.cell.kernel)

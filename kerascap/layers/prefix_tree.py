@@ -9,8 +9,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from kerascap.layers.layout import Layout
-from kerascap.layers.lstm import CaptionLSTM, FedImage, Memory
+from kerascap.layers.activations import joined, written
+from kerascap.layers.layout import Embedding, Layout
+from kerascap.layers.lstm import CaptionLSTM, Cell, FedImage, Memory, lstm_cell
 
 
 class PrefixTree(Layout):
@@ -49,7 +50,26 @@ class PrefixTree(Layout):
         image: FedImage | None = None,
         memory: Memory | None = None,
     ) -> tf.Tensor:
+        return self.lstm_on_rows(layer, inputs, None, image, memory)
+
+    def word_lstm(
+        self, layer: CaptionLSTM, embedding: Embedding, image: FedImage | None = None
+    ) -> tf.Tensor:
+        words, rows = tf.unique(self.words)
+        return self.lstm_on_rows(layer, embedding(words), rows, image, None)
+
+    def lstm_on_rows(
+        self,
+        layer: CaptionLSTM,
+        inputs: tf.Tensor,
+        rows: tf.Tensor | None,
+        image: FedImage | None,
+        memory: Memory | None,
+    ) -> tf.Tensor:
+        """`lstm`, where `rows` [positions], if given, is each position's row of `inputs`."""
         gates = layer.word_gates(inputs)
+        if rows is not None:
+            gates = tf.gather(gates, rows)
         if image is not None:
             gates += tf.gather(image[1], self.images)
         h, c = memory or layer.blank(tf.shape(self.mask)[0])
@@ -79,73 +99,74 @@ def tree_lstm(
     gradient at every level, and adds them up; here it is one product after the loop.
     """
     units = kernel.shape[0]
-    levels = tf.size(starts) - 1
     rows = tf.TensorShape([None, units])
-
-    def per_level(width: int) -> tf.TensorArray:
-        return tf.TensorArray(
-            tf.float32, levels, infer_shape=False, element_shape=[None, width], dynamic_size=False
-        )
-
-    def joined(array: tf.TensorArray, width: int) -> tf.Tensor:
-        return tf.reshape(array.concat(), [-1, width])
 
     @tf.custom_gradient
     def run(
         gates: tf.Tensor, kernel: tf.Tensor, h0: tf.Tensor, c0: tf.Tensor
     ) -> tuple[tf.Tensor, Callable[..., Any]]:
-        def down(t: tf.Tensor, h: tf.Tensor, c: tf.Tensor, kept: list[Any]) -> tuple[Any, ...]:
+        def down(t: tf.Tensor, h: tf.Tensor, c: tf.Tensor, cells: Cell) -> tuple[Any, ...]:
             level = slice(starts[t], starts[t + 1])
-            h_in, c_in = tf.gather(h, parents[level]), tf.gather(c, parents[level])
-            i, f, g, o = tf.split(tf.matmul(h_in, kernel) + gates[level], 4, axis=1)
-            i, f, g, o = tf.sigmoid(i), tf.sigmoid(f), tf.tanh(g), tf.sigmoid(o)
-            c = f * c_in + i * g
-            squashed = tf.tanh(c)
-            h = o * squashed
-            values = h, h_in, c_in, i, f, g, o, squashed
-            return t + 1, h, c, [a.write(t, v) for a, v in zip(kept, values, strict=True)]
+            above = (tf.gather(part, parents[level]) for part in (h, c))
+            cell, c = lstm_cell(gates[level], kernel, *above)
+            return t + 1, cell.h, c, written(cells, t, cell)
 
-        *_, (outputs, inputs, *kept) = tf.while_loop(
-            lambda t, *_: t < levels,
+        unknown = Cell(*[tf.TensorShape(None)] * len(Cell._fields))
+        *_, cells = tf.while_loop(
+            lambda t, *_: t < tf.size(starts) - 1,
             down,
-            (0, h0, c0, [per_level(units) for _ in range(8)]),
-            shape_invariants=(tf.TensorShape([]), rows, rows, [tf.TensorShape(None)] * 8),
+            (0, h0, c0, Cell.blank(units)),
+            shape_invariants=(tf.TensorShape([]), rows, rows, unknown),
         )
 
         def gradient(d_outputs: tf.Tensor) -> tuple[tf.Tensor, ...]:
-            d_outputs = tf.convert_to_tensor(d_outputs)
-            sizes = tf.concat([tf.shape(h0)[:1], starts[1:] - starts[:-1]], axis=0)
-            transposed = tf.transpose(kernel)  # once: `transpose_b` would halve each level's speed
-            d_sigmoid, d_tanh = tf.raw_ops.SigmoidGrad, tf.raw_ops.TanhGrad
+            return tree_lstm_gradient(d_outputs, cells, kernel, tf.shape(h0)[0], parents, starts)
 
-            def up(t: tf.Tensor, dh: tf.Tensor, dc: tf.Tensor, d_gates: Any) -> tuple[Any, ...]:
-                level = slice(starts[t], starts[t + 1])
-                c_in, i, f, g, o, squashed = (array.read(t) for array in kept)
-                dh += d_outputs[level]
-                dc += d_tanh(y=squashed, dy=dh * o)
-                parts = [
-                    d_sigmoid(y=i, dy=dc * g),
-                    d_sigmoid(y=f, dy=dc * c_in),
-                    d_tanh(y=g, dy=dc * i),
-                    d_sigmoid(y=o, dy=dh * squashed),
-                ]
-                d_level = tf.concat(parts, axis=1)
-                dh, dc = (
-                    tf.math.unsorted_segment_sum(part, parents[level], sizes[t])
-                    for part in (tf.matmul(d_level, transposed), dc * f)
-                )
-                return t - 1, dh, dc, d_gates.write(t, d_level)
-
-            zeros = tf.zeros([sizes[-1], units])
-            _, dh, dc, d_gates = tf.while_loop(
-                lambda t, *_: t >= 0,
-                up,
-                (levels - 1, zeros, zeros, per_level(4 * units)),
-                shape_invariants=(tf.TensorShape([]), rows, rows, tf.TensorShape(None)),
-            )
-            d_gates = joined(d_gates, 4 * units)
-            return d_gates, tf.matmul(joined(inputs, units), d_gates, transpose_a=True), dh, dc
-
-        return joined(outputs, units), gradient
+        return joined(cells.h, units), gradient
 
     return run(gates, kernel, h, c)
+
+
+def tree_lstm_gradient(
+    d_outputs: tf.Tensor,
+    cells: Cell,
+    kernel: tf.Tensor,
+    images: tf.Tensor,
+    parents: tf.Tensor,
+    starts: tf.Tensor,
+) -> tuple[tf.Tensor, ...]:
+    """For `tree_lstm`'s gates, kernel, h and c, from the `cells` of its levels."""
+    units, levels = kernel.shape[0], tf.size(starts) - 1
+    d_outputs = tf.convert_to_tensor(d_outputs)
+    sizes = tf.concat([[images], starts[1:] - starts[:-1]], axis=0)
+    transposed = tf.transpose(kernel)  # once: `transpose_b` would halve each level's speed
+    d_sigmoid, d_tanh = tf.raw_ops.SigmoidGrad, tf.raw_ops.TanhGrad
+
+    def up(t: tf.Tensor, dh: tf.Tensor, dc: tf.Tensor, d_gates: Any) -> tuple[Any, ...]:
+        level = slice(starts[t], starts[t + 1])
+        c_in, i, f, g, o, squashed = (array.read(t) for array in cells[2:])
+        dh += d_outputs[level]
+        dc += d_tanh(y=squashed, dy=dh * o)
+        parts = [
+            d_sigmoid(y=i, dy=dc * g),
+            d_sigmoid(y=f, dy=dc * c_in),
+            d_tanh(y=g, dy=dc * i),
+            d_sigmoid(y=o, dy=dh * squashed),
+        ]
+        d_level = tf.concat(parts, axis=1)
+        dh, dc = (
+            tf.math.unsorted_segment_sum(part, parents[level], sizes[t])
+            for part in (tf.matmul(d_level, transposed), dc * f)
+        )
+        return t - 1, dh, dc, d_gates.write(t, d_level)
+
+    zeros, rows = tf.zeros([sizes[-1], units]), tf.TensorShape([None, units])
+    blank = tf.TensorArray(tf.float32, levels, infer_shape=False, element_shape=[None, 4 * units])
+    _, dh, dc, d_gates = tf.while_loop(
+        lambda t, *_: t >= 0,
+        up,
+        (levels - 1, zeros, zeros, blank),
+        shape_invariants=(tf.TensorShape([]), rows, rows, tf.TensorShape(None)),
+    )
+    d_gates = joined(d_gates, 4 * units)
+    return d_gates, tf.matmul(joined(cells.h_in, units), d_gates, transpose_a=True), dh, dc

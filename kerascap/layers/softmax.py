@@ -19,14 +19,21 @@ def word_log_probs(logits: tf.Tensor, positions: tf.Tensor, words: tf.Tensor) ->
     @tf.custom_gradient
     def chosen(logits: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor]]:
         probs = tf.nn.softmax(logits)
-
-        def gradient(upstream: tf.Tensor) -> tf.Tensor:
-            totals = tf.math.unsorted_segment_sum(upstream, places[:, 0], tf.shape(probs)[0])
-            return tf.tensor_scatter_nd_add(probs * -totals[:, None], places, upstream)
-
-        return tf.math.log(tf.gather_nd(probs, places) + _TINY), gradient
+        return chosen_log(probs, places), lambda upstream: logit_gradient(probs, places, upstream)
 
     return tf.reshape(chosen(logits), tf.shape(words))
+
+
+def chosen_log(probs: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
+    return tf.math.log(tf.gather_nd(probs, places) + _TINY)
+
+
+def logit_gradient(
+    probs: tf.Tensor, places: tf.Tensor, upstream: tf.Tensor, others: tf.Tensor | float = 0.0
+) -> tf.Tensor:
+    """From that of log p at `places` [n, 2]. `others` [positions] is what else falls on -log Z."""
+    totals = tf.math.unsorted_segment_sum(upstream, places[:, 0], tf.shape(probs)[0]) + others
+    return tf.tensor_scatter_nd_add(probs * -totals[:, None], places, upstream)
 
 
 def word_log_probs_and_means(
@@ -44,10 +51,9 @@ def word_log_probs_and_means(
         log_sums = tf.reduce_max(logits, axis=1) - tf.math.log(tf.reduce_max(probs, axis=1))
 
         def gradient(of_words: tf.Tensor, of_means: tf.Tensor) -> tf.Tensor:
-            totals = tf.math.unsorted_segment_sum(of_words, places[:, 0], tf.shape(probs)[0])
-            of_means = tf.convert_to_tensor(of_means)[:, None]
-            spread = probs * -(totals[:, None] + of_means) + tf.matmul(of_means, weights[None])
-            return tf.tensor_scatter_nd_add(spread, places, of_words)
+            of_means = tf.convert_to_tensor(of_means)
+            spread = tf.matmul(of_means[:, None], weights[None])
+            return logit_gradient(probs, places, of_words, of_means) + spread
 
         chosen = tf.gather_nd(logits, places) - tf.gather(log_sums, places[:, 0])
         return (chosen, tf.matmul(logits, weights[:, None])[:, 0] - log_sums), gradient

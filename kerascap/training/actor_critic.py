@@ -10,7 +10,7 @@ from kerascap.decoders import Decoder
 from kerascap.features.batches import Batch
 from kerascap.rewards import Reward
 from kerascap.training.losses import value_loss
-from kerascap.training.rollouts import PolicyTrainer
+from kerascap.training.rollouts import PolicyTrainer, on_policy
 from kerascap.training.trainer import Logs
 from kerascap.training.value import ExplainedVariance, state_mask
 
@@ -29,6 +29,7 @@ class ActorCriticTrainer(PolicyTrainer):
     def learners(self) -> list[keras.Variable]:
         return self.decoder.trainable_weights + self.value.trainable_weights
 
+    @on_policy
     def train_step(self, batch: Batch) -> Logs:
         samples = self.sample(batch.features)
         rewards, states = self.caption_rewards(samples, batch), state_mask(samples, self.special)

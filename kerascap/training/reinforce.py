@@ -8,7 +8,7 @@ from kerascap.decoders import Decoder
 from kerascap.features.batches import Batch
 from kerascap.rewards import Reward
 from kerascap.training.replicas import batch_sum
-from kerascap.training.rollouts import PolicyTrainer
+from kerascap.training.rollouts import PolicyTrainer, on_policy
 from kerascap.training.trainer import Logs
 
 _DECAY = 0.95
@@ -43,6 +43,7 @@ class ReinforceTrainer(PolicyTrainer):
             autocast=False,
         )
 
+    @on_policy
     def train_step(self, batch: Batch) -> Logs:
         samples = self.sample(batch.features)
         returns = tf.cumsum(self.step_rewards(samples, batch), axis=2, reverse=True)

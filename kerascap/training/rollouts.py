@@ -1,7 +1,9 @@
 """What the trainers that learn from sampled captions share."""
 
-from collections.abc import Sequence
-from typing import Any, ClassVar
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from functools import wraps
+from typing import Any, ClassVar, TypeVar, cast
 
 import tensorflow as tf
 
@@ -9,12 +11,36 @@ from kerascap.decoders import Decoder
 from kerascap.errors import InputError
 from kerascap.features.batches import Batch
 from kerascap.formats.search import Search
+from kerascap.layers.activations import Activations
+from kerascap.layers.replay import blank_activations, replayed_log_probs
 from kerascap.layers.tokens import caption_weights, present
 from kerascap.rewards.reward import Reward, per_step
 from kerascap.search import sample_captions
 from kerascap.training.losses import cross_entropy_loss, policy_gradient_loss
 from kerascap.training.replicas import batch_noise, batch_sum
 from kerascap.training.trainer import Logs, Trainer
+
+Step = TypeVar("Step", bound=Callable[..., Logs])
+
+# The features, samples and activations of each roll-out of the `on_policy` step under way.
+_ROLLOUTS: ContextVar[list[tuple[tf.Tensor, tf.Tensor, Activations]]] = ContextVar("rollouts")
+
+
+def on_policy(step: Step) -> Step:
+    """For a `train_step` that changes no weight between drawing its samples and scoring them.
+
+    Its gradient then reuses the roll-out's activations, which spares most of a forward pass.
+    """
+
+    @wraps(step)
+    def reusing(*args: Any) -> Logs:
+        token = _ROLLOUTS.set([])
+        try:
+            return step(*args)
+        finally:
+            _ROLLOUTS.reset(token)
+
+    return cast(Step, reusing)
 
 
 class RolloutTrainer(Trainer):
@@ -51,13 +77,22 @@ class RolloutTrainer(Trainer):
 
     def sample(self, features: tf.Tensor) -> tf.Tensor:
         """int32 [images, samples, time]."""
-        step = self.optimizer.iterations if self.learning else -1  # each evaluation draws alike
-        seed = tf.stack([tf.cast(n, tf.int64) for n in (self.seed, step)])
+        count = self.optimizer.iterations if self.learning else -1  # each evaluation draws alike
+        seed = tf.stack([tf.cast(n, tf.int64) for n in (self.seed, count)])
         noise = batch_noise(tf.shape(features)[0], [self.samples, self.max_length], seed)
-        return sample_captions(*self.decoder.start(features), noise, self._sampling_temperature)
+        rollouts = _ROLLOUTS.get(None)
+        kept = {} if rollouts is None else blank_activations(self.decoder)
+        step, state = self.decoder.start(features)
+        samples = sample_captions(step, state, noise, self._sampling_temperature, kept)
+        if rollouts is not None and kept:
+            rollouts.append((features, samples, kept))
+        return samples
 
     def sample_log_probs(self, features: tf.Tensor, samples: tf.Tensor) -> tf.Tensor:
         """[images, samples, time], under the distribution that `sample` draws from."""
+        for rollout in _ROLLOUTS.get([]):
+            if rollout[0] is features and rollout[1] is samples:
+                return replayed_log_probs(self.decoder, *rollout, self._sampling_temperature)
         if self._sampling_temperature == 1:  # a user's own `log_probs` may take no temperature
             return self.decoder.log_probs(features, samples)
         return self.decoder.log_probs(features, samples, temperature=self._sampling_temperature)

@@ -10,7 +10,7 @@ from kerascap.features.batches import Batch
 from kerascap.rewards import Reward
 from kerascap.search import greedy_search
 from kerascap.training.losses import leave_one_out
-from kerascap.training.rollouts import PolicyTrainer
+from kerascap.training.rollouts import PolicyTrainer, on_policy
 from kerascap.training.trainer import Logs
 
 
@@ -31,6 +31,7 @@ class SCSTTrainer(PolicyTrainer):
         self.check_baseline(baseline, self.samples)
         self.baseline = baseline
 
+    @on_policy
     def train_step(self, batch: Batch) -> Logs:
         samples = self.sample(batch.features)
         rewards = self.caption_rewards(samples, batch)

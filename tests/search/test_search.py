@@ -96,6 +96,22 @@ def test_extreme_noise_draws_no_impossible_word():
     ]
 
 
+def test_a_large_vocabulary_is_sampled_as_by_its_whole_cumulative_distribution():
+    random = np.random.default_rng(0)
+    probs = random.random((2, 300)) * (random.random((2, 300)) < 0.5)
+    probs[:, :70] = probs[:, 128:192] = probs[:, 250:] = 0
+    logits = tf.math.log(tf.constant(probs, tf.float32))
+    noise = np.r_[0, random.random(500), 1 - 2**-24].astype("float32")
+    drawn = sample_captions(
+        lambda state, _: (tf.gather(logits, state["image"]), state),
+        {"image": tf.range(2)},
+        tf.constant(np.tile(noise[:, None], [2, 1, 1])),
+    )
+    for own, words in zip(probs, drawn[:, :, 0].numpy(), strict=True):
+        sums = own.cumsum()
+        assert words.tolist() == np.searchsorted(sums, (1 - noise) * sums[-1]).tolist()
+
+
 def critic_that_likes(word, images, weight):
     def step(state, tokens):
         seen = tf.maximum(state["seen"], tf.cast(tokens == word, tf.float32))
