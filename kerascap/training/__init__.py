@@ -8,7 +8,7 @@ from kerascap.training.conformance import check_decoder, check_method
 from kerascap.training.embedding import EmbeddingTrainer
 from kerascap.training.optimizer import FusedAdam
 from kerascap.training.reinforce import ReinforceTrainer
-from kerascap.training.rollouts import PolicyTrainer
+from kerascap.training.rollouts import PolicyTrainer, on_policy
 from kerascap.training.scst import SCSTTrainer
 from kerascap.training.value import ValueTrainer
 from kerascap.training.xe import XETrainer
@@ -28,5 +28,6 @@ __all__ = [
     "XETrainer",
     "check_decoder",
     "check_method",
+    "on_policy",
 ]
 __getattr__, __all__ = with_released_names(__name__, __all__)
