@@ -55,10 +55,12 @@ class AttentionDecoder(GridDecoder):
     def encode(self, features: tf.Tensor, training: bool = False) -> Tensors:
         whole, locations = self.encode_image(features, training)
         gates = self.text_lstm.image_gates(whole)
-        return {"whole": whole, "gates": gates, "locations": self.place_layer(locations)}
+        return {"whole": whole, "gates": gates, "places": self.place_layer(locations)}
 
     def for_steps(self, context: Tensors) -> Tensors:
-        return context | {"by_head": split_heads(context["locations"], self.heads)}
+        if type(self) is not AttentionDecoder:  # a subclass may change the context as it steps
+            return context
+        return context | {"by_head": split_heads(context["places"], self.heads)}
 
     def initial_memory(self, context: Tensors) -> Tensors:
         rows = tf.shape(context["whole"])[0]
@@ -69,9 +71,7 @@ class AttentionDecoder(GridDecoder):
         image = context["whole"], context["gates"]
         text = layout.word_lstm(self.text_lstm, self.embedding, image)
         text = self.input_dropout(self.embedding(layout.words) + text, training=training)
-        attended = attend_to_images(
-            self.query_layer(text), context["locations"], self.heads, layout
-        )
+        attended = attend_to_images(self.query_layer(text), context["places"], self.heads, layout)
         joint = layout.lstm(self.joint_lstm, tf.concat([text, attended], axis=1))
         both = self.dropout(tf.concat([joint, attended], axis=1), training=training)
         return self.merge_layer(both) + text
@@ -83,7 +83,7 @@ class AttentionDecoder(GridDecoder):
         gates = self.text_lstm.word_gates(words) + tf.gather(context["gates"], images)
         text_h, text_c = self.text_lstm.step(gates, state["text_h"], state["text_c"])
         text = words + text_h
-        locations = context.get("by_head", context["locations"])
+        locations = context.get("by_head", context["places"])
         attended, weights = attend_by_row(self.query_layer(text), locations, self.heads, images)
         gates = self.joint_lstm.word_gates(tf.concat([text, attended], axis=1))
         h, c = self.joint_lstm.step(gates, state["h"], state["c"])

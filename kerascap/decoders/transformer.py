@@ -75,9 +75,7 @@ class TransformerDecoder(GridDecoder):
 
     def encode(self, features: tf.Tensor, training: bool = False) -> Tensors:
         whole, locations = self.encode_image(features, training)
-        by_block = {
-            f"locations_{n}": block["place"](locations) for n, block in enumerate(self.blocks)
-        }
+        by_block = {f"places_{n}": block["place"](locations) for n, block in enumerate(self.blocks)}
         return by_block | {"whole": whole}
 
     def initial_memory(self, context: Tensors) -> Tensors:
@@ -102,7 +100,7 @@ class TransformerDecoder(GridDecoder):
             return groups.positions_of(within(index, queries, entries) for index in groups.indices)
 
         def to_image(n: int, queries: tf.Tensor) -> tf.Tensor:
-            return attend_to_images(queries, context[f"locations_{n}"], self.heads, layout)
+            return attend_to_images(queries, context[f"places_{n}"], self.heads, layout)
 
         times = layout.sources % tf.shape(layout.index)[2]
         x = self._input(context, layout.words, times, layout.images)
@@ -122,7 +120,7 @@ class TransformerDecoder(GridDecoder):
             return attend(queries[:, None], entries, self.heads, bias)[0][:, 0]
 
         def to_image(n: int, queries: tf.Tensor) -> tf.Tensor:
-            locations = context[f"locations_{n}"]
+            locations = context[f"places_{n}"]
             attended, memory["attention"] = attend_by_row(queries, locations, self.heads, images)
             return attended  # the last block's weights are the ones that stay
 

@@ -59,15 +59,19 @@ class Encoder(keras.Model):
         return self.rounded(features)
 
     def rounded(self, features: np.ndarray) -> np.ndarray:
-        """As the cache will give them back."""
-        with np.errstate(over="ignore"):
-            features = features.astype(np.float16)
-        if not np.isfinite(features).all():
-            raise InputError(
-                f"{self.preset_name} gave features that are not finite in float16: "
-                "its weights are damaged, or its pixels are not scaled as they were in training."
-            )
-        return features.astype(np.float32)
+        return as_cached(features, self.preset_name)
+
+
+def as_cached(features: np.ndarray, encoder: str) -> np.ndarray:
+    """Rounded as the cache will give them back."""
+    with np.errstate(over="ignore"):
+        features = features.astype(np.float16)
+    if not np.isfinite(features).all():
+        raise InputError(
+            f"{encoder} gave features that are not finite in float16: "
+            "its weights are damaged, or its pixels are not scaled as they were in training."
+        )
+    return features.astype(np.float32)
 
 
 @plain_keras()

@@ -15,11 +15,15 @@ from kerascap._support.console import say
 from kerascap._support.startup import without_python_notices
 from kerascap._support.storage import staged
 from kerascap.encoders.checkpoints import first_line
-from kerascap.encoders.encoder import PASSES_AT_ONCE, Encoder
+from kerascap.encoders.encoder import PASSES_AT_ONCE, Encoder, as_cached
 from kerascap.errors import InputError
 
 _TOLERANCE = 2e-3  # of the largest feature: two steps of float16
 _INT8_TOLERANCE = 0.5  # of the features' norm: it tells a failed conversion, not a rough one
+
+
+class QuantizationError(InputError):
+    """An encoder has no sound int8 copy."""
 
 
 class LiteEncoder:
@@ -27,7 +31,6 @@ class LiteEncoder:
 
     def __init__(self, encoder: Encoder, file: Path | bytes) -> None:
         self.preset_name, self.size = encoder.preset_name, encoder.size
-        self._rounded = encoder.rounded
         model = {"model_content": file} if isinstance(file, bytes) else {"model_path": str(file)}
         usable = (
             len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
@@ -45,7 +48,9 @@ class LiteEncoder:
 
         with ThreadPoolExecutor(len(self._runners)) as pool:
             parts = pool.map(share, self._runners, np.array_split(images, len(self._runners)))
-            return self._rounded(np.concatenate([row for part in parts for row in part]))
+            return as_cached(
+                np.concatenate([row for part in parts for row in part]), self.preset_name
+            )
 
 
 def fastest(encoder: Encoder, file: Path, images: np.ndarray) -> Encoder | LiteEncoder:
@@ -89,7 +94,7 @@ def quantized(encoder: Encoder, images: np.ndarray) -> LiteEncoder:
         if gap > _INT8_TOLERANCE * np.linalg.norm(expected):
             raise ValueError("its features are far from Keras's")
     except Exception as error:  # the converter's errors have no closer base
-        raise InputError(
+        raise QuantizationError(
             f"{encoder.preset_name} cannot be run in int8: {first_line(error)}. "
             "Give --encoder-precision float32."
         ) from error

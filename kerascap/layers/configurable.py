@@ -39,6 +39,7 @@ def _recording(constructor: Callable[..., None]) -> Callable[..., None]:
             self._made_with = SimpleNamespace(**_by_name(type(self), args, kwargs))
             self.after_init()
 
+    record.__signature__ = inspect.signature(constructor)  # type: ignore[attr-defined]
     record.records_arguments = True  # type: ignore[attr-defined]
     return record
 

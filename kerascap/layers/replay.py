@@ -19,8 +19,11 @@ from kerascap.layers.tokens import with_start
 
 def blank_activations(decoder: Decoder) -> Activations:
     """For a roll-out to fill. It is empty if `decoder` cannot be replayed."""
-    plain = all(layer.compute_dtype == "float32" for layer in decoder.layers)
-    if not (vars(type(decoder)).get("replayable") and decoder.layout is PrefixTree and plain):
+    if not (vars(type(decoder)).get("replayable") and decoder.layout is PrefixTree):
+        return {}
+    if decoder.output_layer.bias is None or any(
+        layer.compute_dtype != "float32" for layer in decoder.layers
+    ):
         return {}
     lstms = [layer for layer in decoder.layers if isinstance(layer, CaptionLSTM)]
     cells = {layer.name: Cell.blank(layer.units) for layer in lstms}

@@ -24,6 +24,7 @@ from kerascap.metrics.endings import repeats
 from kerascap.runs.settings import Settings
 from kerascap.text import Vocabulary, tokenize
 
+PHOTOS = "images' files"
 _ROWS_AT_ONCE = 256
 
 
@@ -120,7 +121,7 @@ def photo_digests(split: str, examples: Sequence[Example]) -> dict[str, str]:
         if isinstance(outcome, InputError):
             raise outcome
         digest.update(outcome)
-    return {f"{split} images' files": digest.hexdigest()[:12]}
+    return {f"{split} {PHOTOS}": digest.hexdigest()[:12]}
 
 
 def object_digests(objects: Objects | None, train: Sequence[Example]) -> dict[str, str]:

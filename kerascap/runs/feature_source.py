@@ -6,6 +6,7 @@ from pathlib import Path
 from kerascap._support.console import warn
 from kerascap.data import CaptionSet, Example
 from kerascap.encoders import encoder_revision, find_preset
+from kerascap.encoders.lookup import is_ours
 from kerascap.encoders.presets import FLOAT32
 from kerascap.errors import InputError
 from kerascap.features import Features, read_features
@@ -15,6 +16,7 @@ from kerascap.features.provenance import are_regions, come_from
 from kerascap.formats.model_folder import FOREIGN, Description, EncoderSpec
 from kerascap.layers.decoder import find_decoder
 from kerascap.layers.pretrained import PretrainedDecoder
+from kerascap.runs.corpus import PHOTOS, Corpus, photo_digests
 from kerascap.runs.settings import Settings
 from kerascap.text.vocabulary import PRETRAINED
 
@@ -86,6 +88,39 @@ class FeatureSource:
                 example_features(val, encoder, self._weights, shard=shard),
             )
         return both.subset(slice(len(train))), both.subset(slice(len(train), None))
+
+    def digests(
+        self,
+        settings: Settings,
+        encoder: EncoderSpec,
+        corpus: Corpus,
+        train: Sequence[Example],
+        saved: dict[str, str],
+    ) -> dict[str, str]:
+        """Of the photos if they alone say what the features are, else of the features.
+
+        A run that `saved` the other kind is compared here, as far as it can be.
+        """
+        saved_photos = any(name.endswith(PHOTOS) for name in saved)
+        if self._given is not None:
+            given, unit = self._read_by(encoder), settings.normalization == "unit"
+            if saved_photos and not come_from(
+                encoder.name, self._weights, given, self._examples, unit
+            ):
+                raise InputError(
+                    f"This run cannot be resumed on other data: the features in {self._file} are "
+                    f"not those that {encoder.name} gives for its photos. Drop --features."
+                )
+            return corpus.feature_digests()
+        preset = find_preset(encoder.name, self._weights)
+        if not (is_ours(preset) and preset.checkpoint):
+            return corpus.feature_digests()
+        if saved and not saved_photos and corpus.feature_digests().items() - saved.items():
+            warn(
+                "the features are not, to the last bit, those that this run began with. Another "
+                "processor or release does that, and so does a changed photo."
+            )
+        return photo_digests("training", train) | photo_digests("validation", corpus.val_examples)
 
     def _read_by(self, encoder: EncoderSpec) -> Features:
         assert self._given is not None

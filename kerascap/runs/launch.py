@@ -14,8 +14,9 @@ from kerascap._support.parts import DECODERS
 from kerascap._support.paths import user_path
 from kerascap._support.startup import start_tensorflow
 from kerascap.data import CaptionSet, checked_data
-from kerascap.encoders import find_preset
-from kerascap.encoders.lookup import is_ours
+from kerascap.encoders.checkpoints import first_line
+from kerascap.encoders.litert import QuantizationError
+from kerascap.encoders.presets import FLOAT32
 from kerascap.errors import InputError
 from kerascap.formats.model_folder import Description, find_model
 from kerascap.metrics.chair import Objects
@@ -27,7 +28,6 @@ from kerascap.runs.corpus import (
     check_same_data,
     in_another_language,
     object_digests,
-    photo_digests,
     run_vocabulary,
     seldom_repeat,
     usual_length,
@@ -122,13 +122,17 @@ def train(
         encoding = None if settings.data.features else precision
         say_estimate(plan, run, vocabulary, (train, val), encoding)
         with _settings_kept(settings, run) if chief else nullcontext():
-            features = source.features(encoder, (train, val), cluster.shard, precision)
+            try:
+                features = source.features(encoder, (train, val), cluster.shard, precision)
+            except QuantizationError as error:
+                if asked.encoder_precision:
+                    raise
+                warn(f"int8 failed, so float32 encodes: {first_line(error.__cause__ or error)}")
+                settings = replace(settings, encoder_precision=FLOAT32)
+                features = source.features(encoder, (train, val), cluster.shard)
             corpus = Corpus.of(vocabulary, train, val, features, objects)
             corpus = replace(corpus, another_language=another_language)
-            if _has_checkpoint(settings):
-                digests |= photo_digests("training", train) | photo_digests("validation", val)
-            else:
-                digests |= corpus.feature_digests()
+            digests |= source.digests(settings, encoder, corpus, train, known)
             check_same_data(known, digests)
             if plan.has_users_parts and not run.state.has_learnt:
                 dry_run(plan, corpus)
@@ -156,14 +160,6 @@ def _check_arguments(settings: Settings, callbacks: Sequence[keras.callbacks.Cal
     listed = isinstance(callbacks, Sequence | None)
     if not (listed and all(isinstance(c, keras.callbacks.Callback) for c in callbacks or ())):
         raise InputError(f"callbacks is a list of Keras callbacks, not {callbacks!r:.60}.")
-
-
-def _has_checkpoint(settings: Settings) -> bool:
-    """Whether the photos alone say what the features are, as the encoder's revision is checked."""
-    if settings.data.features:
-        return False
-    preset = find_preset(settings.encoder, settings.weights_folder)
-    return is_ours(preset) and preset.checkpoint is not None
 
 
 def _init(settings: Settings, run: Run) -> Path | None:

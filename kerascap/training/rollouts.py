@@ -23,23 +23,27 @@ from kerascap.training.trainer import Logs, Trainer
 Step = TypeVar("Step", bound=Callable[..., Logs])
 
 # The features, samples and activations of each roll-out of the `on_policy` step under way.
-_ROLLOUTS: ContextVar[list[tuple[tf.Tensor, tf.Tensor, Activations]]] = ContextVar("rollouts")
+_ROLLOUTS: ContextVar[list[tuple[tf.Tensor, tf.Tensor, Activations]] | None]
+_ROLLOUTS = ContextVar("rollouts", default=None)
 
 
 def on_policy(step: Step) -> Step:
     """For a `train_step` that changes no weight between drawing its samples and scoring them.
 
-    Its gradient then reuses the roll-out's activations, which spares most of a forward pass.
+    Its gradient then reuses the roll-out's activations, which spares most of a forward pass. A
+    subclass, which may change what the step calls, does not inherit that.
     """
 
     @wraps(step)
-    def reusing(*args: Any) -> Logs:
-        token = _ROLLOUTS.set([])
+    def reusing(self: Trainer, batch: Batch) -> Logs:
+        declared = hasattr(vars(type(self)).get("train_step"), "on_policy")
+        token = _ROLLOUTS.set([] if declared else None)
         try:
-            return step(*args)
+            return step(self, batch)
         finally:
             _ROLLOUTS.reset(token)
 
+    reusing.on_policy = True  # type: ignore[attr-defined]
     return cast(Step, reusing)
 
 
@@ -80,7 +84,7 @@ class RolloutTrainer(Trainer):
         count = self.optimizer.iterations if self.learning else -1  # each evaluation draws alike
         seed = tf.stack([tf.cast(n, tf.int64) for n in (self.seed, count)])
         noise = batch_noise(tf.shape(features)[0], [self.samples, self.max_length], seed)
-        rollouts = _ROLLOUTS.get(None)
+        rollouts = _ROLLOUTS.get()
         kept = {} if rollouts is None else blank_activations(self.decoder)
         step, state = self.decoder.start(features)
         samples = sample_captions(step, state, noise, self._sampling_temperature, kept)
@@ -90,7 +94,7 @@ class RolloutTrainer(Trainer):
 
     def sample_log_probs(self, features: tf.Tensor, samples: tf.Tensor) -> tf.Tensor:
         """[images, samples, time], under the distribution that `sample` draws from."""
-        for rollout in _ROLLOUTS.get([]):
+        for rollout in _ROLLOUTS.get() or []:
             if rollout[0] is features and rollout[1] is samples:
                 return replayed_log_probs(self.decoder, *rollout, self._sampling_temperature)
         if self._sampling_temperature == 1:  # a user's own `log_probs` may take no temperature

@@ -143,3 +143,15 @@ def test_a_replica_with_no_images_gives_keras_lstm_a_row_all_the_same(shape, mon
     )
     assert decoder.log_probs(tf.zeros([0, WIDTH]), tf.zeros(shape, tf.int32)).shape == shape
     assert given and all(x.shape[0] and x.shape[1] for x in given)
+
+
+def test_a_subclass_of_attention_steps_on_the_context_that_it_passes_up():
+    class Blind(DECODERS["attention"]):
+        def advance(self, context, state, tokens):
+            assert sorted(context) == ["gates", "places", "whole"]
+            return super().advance(context | {"places": context["places"] * 0}, state, tokens)
+
+    step, state = scrambled(Blind(9, [5, WIDTH], **SIZES["attention"])).start(
+        tf.random.stateless_normal([2, 5, WIDTH], [0, 0])
+    )
+    np.testing.assert_allclose(step(state, tf.fill([2], START))[1]["attention"], 0.2, atol=1e-6)

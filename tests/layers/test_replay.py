@@ -42,18 +42,27 @@ def test_a_subclass_is_not_replayed_as_it_may_compute_something_else():
     assert not blank_activations(Mine(9, [WIDTH], **SIZES["policy"]))
 
 
-def test_a_users_step_that_scores_its_samples_twice_sees_the_new_weights():
-    class Twice(SCSTTrainer):
-        def train_step(self, batch):
-            samples, seen = self.sample(batch.features), []
-            for _ in range(2):
-                with tf.GradientTape() as tape:
-                    loss, _ = self.policy_loss(batch, samples, 1.0)
-                self.descend(tape, loss)
-                seen.append(loss)
-            return seen
+def test_a_subclass_that_moves_the_weights_within_a_built_in_step_sees_them_move():
+    seen = []
 
-    trainer = Twice(small_decoder(), None, max_length=4)
+    class Perturbed(SCSTTrainer):
+        def __init__(self, *given, **options):
+            super().__init__(*given, **options)
+
+        def policy_loss(self, batch, samples, advantages):
+            for _ in range(2):
+                scrambled(self.decoder, seed=len(seen))
+                seen.append(self.sample_log_probs(batch.features, samples))
+            return super().policy_loss(batch, samples, advantages)
+
+    trainer = Perturbed(small_decoder(), lambda samples, _: samples[:, :, 0], max_length=4)
     trainer.compile(FusedAdam(0.01))
-    before, after = trainer.train_step(mixed_batch())
-    assert after < before - 0.01
+    trainer.train_step(mixed_batch())
+    assert np.abs(seen[0] - seen[1]).max() > 0.1
+
+
+def test_a_built_in_step_runs_the_output_layer_only_to_sample(monkeypatch):
+    trainer = SCSTTrainer(small_decoder(), lambda samples, _: samples[:, :, 0], max_length=4)
+    trainer.compile(FusedAdam(0.01))
+    monkeypatch.setattr(PolicyDecoder, "teacher_force", None)
+    assert trainer.train_step(mixed_batch())["entropy"] > 0
