@@ -11,6 +11,7 @@ from kerascap.inference import open_model
 from kerascap.metrics import Scorer
 from kerascap.runs import Run, Settings
 from kerascap.runs.choices import flag
+from kerascap.runs.run_folder import deciding_cider
 
 _SHOWN = 5
 
@@ -18,7 +19,8 @@ _SHOWN = 5
 def conclude(settings: Settings, run: Run) -> None:
     best, folder = run.state.best, str(run.folder)
     when = f"{best['stage'].upper()} epoch {best['epoch']}" if best["epoch"] else "the start"
-    say(f"\nBest model: {run.path('best')}, with val CIDEr {best['val_cider']:.3f}, from {when}.")
+    score = deciding_cider(best)
+    say(f"\nBest model: {run.path('best')}, with val CIDEr {score:.3f}, from {when}.")
     if settings.data.data == DEMO:
         _show_demo(settings, run)
         say("\nNow real photos, from Flickr8k (a 1 GB download) or from a folder of your own:")

@@ -114,7 +114,7 @@ def checksum_of(file: Path, algorithm: str = "sha256") -> str:
         raise InputError(f"{file}: cannot be read ({error.strerror}).") from error
 
 
-def first_line(error: Exception) -> str:
+def first_line(error: BaseException) -> str:
     """A library's message, cut to fit inside one of ours."""
     return str(error).strip().partition("\n")[0].rstrip(".")[:200] or type(error).__name__
 

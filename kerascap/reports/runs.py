@@ -9,7 +9,7 @@ from kerascap._support.paths import user_path
 from kerascap.data import DataSource
 from kerascap.errors import InputError
 from kerascap.formats.model_folder import DESCRIPTION, RUN_STATE, Description, find_model
-from kerascap.runs.run_folder import SETTINGS, Run, RunState
+from kerascap.runs.run_folder import SETTINGS, Run, RunState, deciding_cider
 from kerascap.runs.settings import Settings, flag
 from kerascap.runs.settings_file import flat, for_other_data, read_settings
 
@@ -47,6 +47,10 @@ class ShownModel:
     folder: Path
     record: Record = field(default_factory=dict)
     kept: bool = True
+
+    @property
+    def deciding_cider(self) -> float:
+        return deciding_cider(self.record)
 
     @property
     def epoch(self) -> str:
@@ -122,7 +126,7 @@ class ReportedRun:
 def rl_start(state: RunState) -> Record:
     """The epoch whose model RL began with: the best before it and, of equals, the last."""
     earlier = state.records("start") + state.records("xe")
-    return max(reversed(earlier), key=lambda record: record["val_cider"])
+    return max(reversed(earlier), key=deciding_cider)
 
 
 def open_runs(runs: Sequence[str | Path], request: Request) -> list[ReportedRun]:

@@ -46,7 +46,9 @@ def say_estimate(
     captions = [caption for example in train for caption in example.captions]
     some = captions[:: len(captions) // _SAMPLED_CAPTIONS + 1]
     caption = cost.token * sum(len(vocabulary.encode(text)) + 1 for text in some) / len(some)
-    validation = len(val) * (_FORCED * cost.prefix + _SEARCHED * caption)
+    beam = plan.model.search.beam
+    searched = len(val) * (_FORCED * cost.prefix + _BEAMED * beam * caption)
+    validation = len(val) * (_FORCED * cost.prefix + _SEARCHED * caption) + searched * (beam > 1)
 
     def left(stage: TrainerPlan, per_epoch: float) -> float:
         name = stage.schedule.stage
@@ -59,14 +61,13 @@ def say_estimate(
     forced = len(captions) * _LEARNT * caption
     mixed_in = forced if plan.rl.options["xe_weight"] else 0
     starts = isinstance(plan.model.start, Path) and "start" not in run.state.stages_done
-    beam = plan.model.search.beam
     parts = {
         f"encoding {uncached:,} images": encoding,
         "validating the start": starts * validation,
         "XE": left(plan.xe, forced + validation),
         "the value network": left(plan.value, sampled * _SEARCHED),
         "RL": left(plan.rl, sampled * (_SEARCHED + _LEARNT) + mixed_in + validation),
-        "calibrating": len(val) * _FORCED * cost.prefix + len(val) * _BEAMED * beam * caption,
+        "calibrating": searched,
     }
     rate = _operations_a_second()
     shares = ", ".join(f"{name} {duration(work / rate)}" for name, work in parts.items() if work)

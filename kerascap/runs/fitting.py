@@ -21,7 +21,7 @@ from kerascap.runs.history import (
     report_epoch,
 )
 from kerascap.runs.plan import Schedule
-from kerascap.runs.run_folder import Run, Writer
+from kerascap.runs.run_folder import Run, Writer, deciding_cider
 from kerascap.training.callbacks import EpochEnd, Periodically, ProgressBar, Validation
 from kerascap.training.optimizer import FusedAdam
 from kerascap.training.trainer import Trainer
@@ -141,10 +141,10 @@ class Fitter:
         stale = 0
         if validation:
             # A tie goes to the later epoch: on a few images, many epochs score alike.
-            if record["val_cider"] >= state.best.get("val_cider", 0.0):
+            if deciding_cider(record) >= deciding_cider(state.best):
                 state.best, writers["best"] = record, validation.captioner.save
             if len(self.corpus.val_examples) >= ENOUGH_IMAGES:
-                scores = [past["val_cider"] for past in state.history if "val_cider" in past]
+                scores = [deciding_cider(past) for past in state.history if "val_cider" in past]
                 stale = min(len(scores) - 1 - int(np.argmax(scores)), record["epoch"])
         stop = ""
         if stale >= schedule.patience:

@@ -30,6 +30,7 @@ _SHOWN = {
     "val_caption_recall_at_10": "val recall@10: captions {:.0%}",
     "val_image_recall_at_10": "images {:.0%}",
     "val_cider": "val CIDEr {:.3f}",
+    "val_search_cider": "with its own search {:.3f}",
     "val_distinct": "distinct {:.0%}",
 }
 _SAMPLES = 3

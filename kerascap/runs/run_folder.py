@@ -53,6 +53,11 @@ class RunState:
         return [record for record in self.history if record["stage"] == stage]
 
 
+def deciding_cider(record: Mapping[str, Any]) -> float:
+    """What chooses the best checkpoint: CIDEr under the model's own search, else under greedy."""
+    return record.get("val_search_cider", record.get("val_cider", 0.0))
+
+
 class Run:
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder)

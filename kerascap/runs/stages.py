@@ -26,6 +26,7 @@ from kerascap.runs.corpus import Corpus
 from kerascap.runs.fitting import Fitter
 from kerascap.runs.history import ENOUGH_IMAGES
 from kerascap.runs.plan import ModelPlan, Plan, Schedule, TrainerPlan
+from kerascap.runs.run_folder import deciding_cider
 from kerascap.training.callbacks import Validation
 from kerascap.training.embedding import retrieval_recall
 from kerascap.training.methods import policy_trainer
@@ -100,7 +101,9 @@ def new_critic(kind: type[Critic], decoder: Decoder) -> Critic:
 
 
 def _validation(model: Captioner, corpus: Corpus) -> Validation:
-    return Validation(model, corpus.val_features, corpus.val_scorer)
+    """Beam search gains more after XE than after RL, so greedy captions would favour the latter."""
+    own_search = isinstance(model.decoder, PretrainedDecoder) and not model.search.is_greedy
+    return Validation(model, corpus.val_features, corpus.val_scorer, own_search)
 
 
 def _validate_start(plan: ModelPlan, xe: Schedule, fitter: Fitter) -> None:
@@ -201,10 +204,10 @@ def _choose_lookahead(load: Load, fitter: Fitter) -> None:
 
 
 def _warn_of_no_gain(history: Sequence[dict[str, Any]], start: dict[str, Any]) -> None:
-    if scores := [record["val_cider"] for record in history[1:] if "val_cider" in record]:
+    if scores := [deciding_cider(record) for record in history[1:] if "val_cider" in record]:
         warn(
             f"training ended below its start: val CIDEr was at best {max(scores):.3f}, against "
-            f"{start['val_cider']:.3f}. The start is kept. Try more photos, or a lower rate."
+            f"{deciding_cider(start):.3f}. The start is kept. Try more photos, or a lower rate."
         )
 
 

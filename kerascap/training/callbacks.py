@@ -23,22 +23,33 @@ class Validation(keras.callbacks.Callback):
 
     Put it before the callbacks that monitor those, such as `EarlyStopping(mode="max")`.
 
+    Args:
+        own_search: also logs `val_search_cider`, under the search that the model ships with.
+
     Attributes:
         captions: the latest ones.
     """
 
     def __init__(
-        self, captioner: Captioner, features: Any, references: Sequence[Sequence[str]] | Scorer
+        self,
+        captioner: Captioner,
+        features: Any,
+        references: Sequence[Sequence[str]] | Scorer,
+        own_search: bool = False,
     ):
         super().__init__()
-        self.captioner, self.features = captioner, features
+        self.captioner, self.features, self.own_search = captioner, features, own_search
         self.scorer = references if isinstance(references, Scorer) else Scorer(references)
         self.captions: list[str] = []
 
     def scores(self) -> dict[str, float]:
         started = time.monotonic()
         self.captions = self.captioner.greedy_captions(self.features)
-        scores = self.scorer.score(self.captions) | {"seconds": time.monotonic() - started}
+        scores = self.scorer.score(self.captions)
+        if self.own_search:
+            found = [caption.text for caption in self.captioner.describe_features(self.features)]
+            scores["search_cider"] = float(self.scorer.cider_per_image(found).mean())
+        scores["seconds"] = time.monotonic() - started
         return {f"val_{name}": score for name, score in scores.items()}
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:

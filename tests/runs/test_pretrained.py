@@ -21,6 +21,7 @@ from kerascap.inference import LiteCaptioner, SavedModelCaptioner
 from kerascap.runs import Run, Settings
 from kerascap.runs.feature_source import FeatureSource
 from kerascap.runs.settings_file import changed, read_settings
+from kerascap.training import Validation
 from tests.small import scrambled
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -65,6 +66,24 @@ def test_a_run_estimates_its_time_learns_and_stores_the_adapter_alone(trained):
     model = Captioner.load(run.folder, base)
     assert all(name.endswith(("down", "up")) for name in list(model.decoder.named_weights())[2:])
     assert model.caption(sample_scenes(1)[0], lookahead=0.5) is not None
+
+
+def test_its_checkpoint_is_chosen_under_the_search_that_it_ships_with(
+    trained, photos, cli, tmp_path, monkeypatch
+):
+    scores = iter([(0.9, 0.1), (0.2, 0.5), (0.8, 0.4)])
+    real = Validation.scores
+
+    def made_up(self):
+        found = real(self)
+        assert found["val_search_cider"] >= 0
+        return found | dict(zip(("val_cider", "val_search_cider"), next(scores), strict=True))
+
+    monkeypatch.setattr(Validation, "scores", made_up)
+    run, _, base = trained
+    flags = "--encoder-weights", base, "--out", tmp_path, "--epochs", 2, "--method", "xe"
+    result = cli("train", photos, "--init", run.folder, *flags)
+    assert "val CIDEr 0.500, from XE epoch 1" in " ".join(result.output.split())
 
 
 def test_init_goes_on_from_it_with_no_flag_but_the_data(trained, photos, cli, tmp_path):
