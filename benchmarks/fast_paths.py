@@ -54,11 +54,15 @@ def run(work: Workload, rounds: int) -> dict[str, float]:
             contenders[name] = stepping(work, XETrainer(policy))
             contenders[name]()
 
+    with mock.patch.object(type(policy), "replayable", False):
+        contenders["no replay"] = stepping(work, SCSTTrainer(policy, work.reward))
+        contenders["no replay"]()
     contenders["sampling"] = over_batches(work, lambda batch: scst.sample(batch.features))
     times = race(contenders, rounds)
     return {
         "prefix tree, XE step": times["padded"] / times["XE"],
         "hand-written LSTM gradient, XE step": times["autodiff"] / times["XE"],
+        "replay, SCST step": times["no replay"] / times["SCST"],
         "sampling's share of an SCST step": times["sampling"] / times["SCST"],
         **parts_alone(work, 5 * rounds),
     }

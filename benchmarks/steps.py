@@ -61,8 +61,8 @@ def run(work: Workload, rounds: int) -> dict[str, Any]:
     def sampled(batch: Batch) -> tf.Tensor:
         return scst.sample(batch.features)
 
-    # A gradient costs two forward passes, and sampling one more.
-    reinforced = 4 * flops(policy, sampled)
+    # A gradient costs two forward passes, and sampling, which it replays, one more.
+    reinforced = 3 * flops(policy, sampled)
     needed = [
         3 * flops(merge, lambda batch: batch.references),
         3 * flops(policy, lambda batch: batch.references),
