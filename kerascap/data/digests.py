@@ -29,6 +29,16 @@ def file_digest(path: str | Path) -> bytes:
         raise ImageError(str(path), f"cannot be read ({error.strerror}).") from error
 
 
+def file_digests(paths: Sequence[str | Path]) -> list[bytes]:
+    """As `image_digests`, but the first file that cannot be read raises its ImageError."""
+    digests = []
+    for outcome in image_digests(paths):
+        if isinstance(outcome, ImageError):
+            raise outcome
+        digests.append(outcome)
+    return digests
+
+
 def image_digests(paths: Sequence[str | Path], decode: bool = False) -> list[bytes | ImageError]:
     """Each file's digest, or what is wrong with it. With `decode`, it must be a usable image.
 

@@ -148,7 +148,7 @@ class SmolVLMDecoder(PretrainedDecoder):
                 mixed.append(attend_causally(queries, keys, values, (_entries(context, n), own))[0])
             return groups.positions_of(mixed)
 
-        return self._read_words(layout.words, layout.sources % tf.shape(layout.index)[2], attention)
+        return self._read_words(layout.words, layout.times, attention)
 
     def advance(
         self, context: Tensors, state: Tensors, tokens: tf.Tensor

@@ -102,8 +102,7 @@ class TransformerDecoder(GridDecoder):
         def to_image(n: int, queries: tf.Tensor) -> tf.Tensor:
             return attend_to_images(queries, context[f"places_{n}"], self.heads, layout)
 
-        times = layout.sources % tf.shape(layout.index)[2]
-        x = self._input(context, layout.words, times, layout.images)
+        x = self._input(context, layout.words, layout.times, layout.images)
         return self._through_blocks(x, to_words, to_image, training)
 
     def advance(

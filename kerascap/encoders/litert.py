@@ -16,14 +16,10 @@ from kerascap._support.startup import without_python_notices
 from kerascap._support.storage import staged
 from kerascap.encoders.checkpoints import first_line
 from kerascap.encoders.encoder import PASSES_AT_ONCE, Encoder, as_cached
-from kerascap.errors import InputError
+from kerascap.encoders.presets import QuantizationError
 
 _TOLERANCE = 2e-3  # of the largest feature: two steps of float16
 _INT8_TOLERANCE = 0.5  # of the features' norm: it tells a failed conversion, not a rough one
-
-
-class QuantizationError(InputError):
-    """An encoder has no sound int8 copy."""
 
 
 class LiteEncoder:

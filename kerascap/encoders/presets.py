@@ -22,6 +22,10 @@ _MID_GRAY = (127.5, 127.5, 127.5)
 _KERAS_APPLICATIONS = "https://storage.googleapis.com/tensorflow/keras-applications"
 
 
+class QuantizationError(InputError):
+    """An encoder has no sound int8 copy."""
+
+
 @dataclass(frozen=True)
 class Preset:
     """A frozen encoder. Its network is given (pixels - mean) / std, with pixels in 0..255.

@@ -18,7 +18,7 @@ from rich import filesize
 from kerascap import encoders
 from kerascap._support.console import duration, progress, say, warn
 from kerascap._support.storage import cache_folder
-from kerascap.data.digests import file_digest, image_digests
+from kerascap.data.digests import file_digest, file_digests
 from kerascap.data.images import load_image
 from kerascap.encoders.lookup import is_ours
 from kerascap.encoders.presets import FLOAT32, INT8, PRECISIONS, Preset
@@ -64,7 +64,7 @@ def extract_features(
     shape = encoders.find_preset(encoder, weights).shape(grid)
     folder = cache_folder() / "features" / _folder_name(encoder, weights, grid, precision)
     with _cache_errors(folder):
-        keys = _digests(paths)
+        keys = file_digests(paths)
         cache = Cache(folder, shape)
         if damaged := cache.drop_damaged(keys):
             warn(
@@ -75,9 +75,8 @@ def extract_features(
         order = _share_first(list(files), index, count)
         while missing := [key for key in order if key not in cache]:  # again if it was deleted
             _check_space(cache, len(missing))
-            network = encoders.load_encoder(encoder, weights, grid)
-            model = _runner(network, [files[key] for key in missing], folder.name, precision)
-            del network
+            todo = [files[key] for key in missing]
+            model = _load(encoder, weights, grid, todo, folder.name, precision)
             with _alone(folder / f"share-{index}-of-{count}.lock") as alone:
                 # A second run on the same images starts from the far end, to meet the first.
                 wanted = {key: files[key] for key in missing[:: 1 if alone else -1]}
@@ -100,7 +99,7 @@ def count_uncached(
     folder = cache_folder() / "features" / _folder_name(encoder, weights, grid, precision)
     with _cache_errors(folder):
         cache = Cache(folder, encoders.find_preset(encoder, weights).shape(grid))
-        return sum(key not in cache for key in set(_digests(paths)))
+        return sum(key not in cache for key in set(file_digests(paths)))
 
 
 def _folder_name(encoder: str, weights: Path | None, grid: int, precision: str) -> str:
@@ -120,10 +119,16 @@ def _folder_name(encoder: str, weights: Path | None, grid: int, precision: str) 
     return f"{label}-{revision}-grid{grid}-v{_VERSION}" + f"-{precision}" * (precision != FLOAT32)
 
 
-def _runner(
-    encoder: "Encoder", paths: list[str | Path], folder_name: str, precision: str
+def _load(
+    name: str,
+    weights: Path | None,
+    grid: int,
+    paths: list[str | Path],
+    folder_name: str,
+    precision: str,
 ) -> "Encoder | LiteEncoder":
     """Whichever will encode these images soonest."""
+    encoder = encoders.load_encoder(name, weights, grid)
     if precision != INT8 and len(paths) * encoder.size**2 < _LITERT_PIXELS:
         return encoder
     from kerascap.encoders.litert import fastest, quantized
@@ -132,15 +137,6 @@ def _runner(
     if precision == INT8:
         return quantized(encoder, images)
     return fastest(encoder, cache_folder() / "litert" / f"{folder_name}.tflite", images)
-
-
-def _digests(paths: Sequence[str | Path]) -> list[bytes]:
-    keys = []
-    for outcome in image_digests(paths):
-        if isinstance(outcome, InputError):
-            raise outcome
-        keys.append(outcome)
-    return keys
 
 
 def fill(

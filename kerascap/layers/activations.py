@@ -15,7 +15,7 @@ Activations = dict[str, Any]
 _RECORDED: ContextVar[dict[str, Any] | None] = ContextVar("recorded", default=None)
 
 
-def per_step(width: int) -> tf.TensorArray:
+def step_array(width: int) -> tf.TensorArray:
     return tf.TensorArray(
         tf.float32,
         0,

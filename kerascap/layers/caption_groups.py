@@ -33,7 +33,7 @@ class CaptionGroups:
             self.indices.append(tf.gather(index[:, :longest], rows))
             self.images.append(rows // captions)
             done += tf.size(rows) * longest
-        places = tf.gather(firsts, layout.sources // time) + layout.sources % time
+        places = tf.gather(firsts, layout.sources // time) + layout.times
         self._places = tf.minimum(places, done - 1)  # a position that is padding may get any
 
     def positions_of(self, values: Iterable[tf.Tensor]) -> tf.Tensor:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import tensorflow as tf
 
@@ -11,6 +11,7 @@ from kerascap.layers.decoder import Decoder
 from kerascap.layers.layout import Layout, image_slots, image_tiles
 from kerascap.layers.network import rescaled
 from kerascap.layers.normalization import FeatureNormalization
+from kerascap.layers.prefix_attention import Entries
 
 
 class GridDecoder(Decoder):
@@ -78,18 +79,11 @@ def normed(x: tf.Tensor) -> tf.Tensor:
     return x * tf.math.rsqrt(tf.reduce_mean(x * x, axis=-1, keepdims=True) + 1e-5)
 
 
-class Heads(NamedTuple):
-    """Keys and values, each [n, heads, entries, units / heads]."""
-
-    keys: tf.Tensor
-    values: tf.Tensor
-
-
-def split_heads(memory: tf.Tensor | Heads, heads: int) -> Heads:
-    """From keys and values side by side, [n, entries, 2 * units]."""
-    if isinstance(memory, Heads):
+def split_heads(memory: tf.Tensor | Entries, heads: int) -> Entries:
+    """From keys and values side by side, [n, entries, 2 * units], to [n, heads, entries, size]."""
+    if isinstance(memory, Entries):
         return memory
-    return Heads(*(_by_head(part, heads) for part in tf.split(memory, 2, axis=-1)))
+    return Entries(*(_by_head(part, heads) for part in tf.split(memory, 2, axis=-1)))
 
 
 def _by_head(x: tf.Tensor, heads: int) -> tf.Tensor:
@@ -99,7 +93,7 @@ def _by_head(x: tf.Tensor, heads: int) -> tf.Tensor:
 
 
 def attend(
-    queries: tf.Tensor, memory: tf.Tensor | Heads, heads: int, bias: tf.Tensor | float = 0.0
+    queries: tf.Tensor, memory: tf.Tensor | Entries, heads: int, bias: tf.Tensor | float = 0.0
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """Scaled dot-product attention: its output, and its weights averaged over the heads.
 
@@ -129,14 +123,14 @@ def attend_to_images(
 
 
 def attend_by_row(
-    queries: tf.Tensor, locations: tf.Tensor | Heads, heads: int, images: tf.Tensor
+    queries: tf.Tensor, locations: tf.Tensor | Entries, heads: int, images: tf.Tensor
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """`attend_to_images` for one step, with the weights [rows, locations].
 
     `images` is each row's image. The rows are grouped by image, as a copy of the locations for each
     row would cost more than all the rest of a step.
     """
-    first = locations.keys if isinstance(locations, Heads) else locations
+    first = locations.keys if isinstance(locations, Entries) else locations
     if queries.shape[0] == first.shape[0] == 1:  # a TFLite step, whose shapes must stay static
         mixed, weights = attend(queries[:, None], locations, heads)
         return mixed[:, 0], weights[:, 0]

@@ -30,6 +30,11 @@ class Layout(ABC):
     sources: tf.Tensor
     mask: tf.Tensor
 
+    @property
+    def times(self) -> tf.Tensor:
+        """[positions], how many inputs come before each in its caption."""
+        return self.sources % tf.shape(self.index)[2]
+
     def positions_of(self, values: tf.Tensor) -> tf.Tensor:
         """From a row for each input, [..., width], to [positions, width]."""
         return tf.gather(tf.reshape(values, [-1, values.shape[-1]]), self.sources)

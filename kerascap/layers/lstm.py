@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 import keras
 import tensorflow as tf
 
-from kerascap.layers.activations import per_step, record
+from kerascap.layers.activations import record, step_array
 from kerascap.layers.basic import product
 
 Memory = tuple[tf.Tensor, tf.Tensor]  # h and c, each [rows, units]
@@ -26,7 +26,7 @@ class Cell(NamedTuple):
 
     @classmethod
     def blank(cls, units: int) -> Self:
-        return cls(*(per_step(units) for _ in cls._fields))
+        return cls(*(step_array(units) for _ in cls._fields))
 
 
 def lstm_cell(

@@ -9,7 +9,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from kerascap.layers.activations import PROBABILITIES, Activations, joined, per_step
+from kerascap.layers.activations import PROBABILITIES, Activations, joined, step_array
 from kerascap.layers.decoder import Decoder
 from kerascap.layers.lstm import CaptionLSTM, Cell, FedImage, Memory
 from kerascap.layers.prefix_tree import PrefixTree, tree_lstm_gradient
@@ -27,7 +27,7 @@ def blank_activations(decoder: Decoder) -> Activations:
         return {}
     lstms = [layer for layer in decoder.layers if isinstance(layer, CaptionLSTM)]
     cells = {layer.name: Cell.blank(layer.units) for layer in lstms}
-    return cells | {PROBABILITIES: per_step(decoder.vocabulary_size)}
+    return cells | {PROBABILITIES: step_array(decoder.vocabulary_size)}
 
 
 def replayed_log_probs(

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from kerascap.data import Example
-from kerascap.data.digests import image_digests
+from kerascap.data.digests import file_digests
 from kerascap.errors import InputError
 from kerascap.features import Features
 from kerascap.features.batches import TrainingSet
@@ -116,11 +116,7 @@ def caption_digests(split: str, examples: Sequence[Example]) -> dict[str, str]:
 
 def photo_digests(split: str, examples: Sequence[Example]) -> dict[str, str]:
     """In place of features whose last bits depend on the processor, and on what ran the encoder."""
-    digest = hashlib.sha256()
-    for outcome in image_digests([example.path for example in examples]):
-        if isinstance(outcome, InputError):
-            raise outcome
-        digest.update(outcome)
+    digest = hashlib.sha256(b"".join(file_digests([example.path for example in examples])))
     return {f"{split} {PHOTOS}": digest.hexdigest()[:12]}
 
 

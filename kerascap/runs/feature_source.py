@@ -48,10 +48,8 @@ class FeatureSource:
         )
         if self._given is None:
             return spec
-        if init or not self.has_regions:
-            given, unit = self._read_by(spec), settings.normalization == "unit"
-            if come_from(name, self._weights, given, self._examples, unit):
-                return spec
+        if (init or not self.has_regions) and self._come_from(spec, settings):
+            return spec
         fault = f"features in {self._file} are not those that {name} gives for these photos"
         if settings.tokenizer == PRETRAINED:
             raise InputError(f"The {fault}, and this decoder reads no others. Drop --features.")
@@ -103,10 +101,7 @@ class FeatureSource:
         """
         saved_photos = any(name.endswith(PHOTOS) for name in saved)
         if self._given is not None:
-            given, unit = self._read_by(encoder), settings.normalization == "unit"
-            if saved_photos and not come_from(
-                encoder.name, self._weights, given, self._examples, unit
-            ):
+            if saved_photos and not self._come_from(encoder, settings):
                 raise InputError(
                     f"This run cannot be resumed on other data: the features in {self._file} are "
                     f"not those that {encoder.name} gives for its photos. Drop --features."
@@ -121,6 +116,10 @@ class FeatureSource:
                 "processor or release does that, and so does a changed photo."
             )
         return photo_digests("training", train) | photo_digests("validation", corpus.val_examples)
+
+    def _come_from(self, encoder: EncoderSpec, settings: Settings) -> bool:
+        given, unit = self._read_by(encoder), settings.normalization == "unit"
+        return come_from(encoder.name, self._weights, given, self._examples, unit)
 
     def _read_by(self, encoder: EncoderSpec) -> Features:
         assert self._given is not None
