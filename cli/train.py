@@ -13,6 +13,7 @@ from kerascap._support.registry import declared_in
 from kerascap.errors import InputError
 from kerascap.formats.search import Search
 from kerascap.runs.defaults import (
+    CRITIC_EPOCHS,
     DEFAULT_DECODER,
     DEFAULT_ENCODER,
     FINE_TUNING_RATE,
@@ -28,9 +29,10 @@ from .options import data_options, path_option
 from .setting_options import setting
 
 
-def by_decoder(name: str, usual: Any = None) -> str:
-    """Such as `8 for merge, else 6`."""
-    own = {part: d[name] for part, d in DECODERS.declared("defaults").items() if name in d}
+def by_part(name: str, usual: Any = None) -> str:
+    """Such as `8 for merge, else 6`. Decoders come first, as their defaults win over methods'."""
+    parts = DECODERS.declared("defaults") | METHODS.declared("defaults")
+    own = {part: defaults[name] for part, defaults in parts.items() if name in defaults}
     usual = usual or declared_in("kerascap.layers.decoder:Decoder", "defaults")[name]
     return ", ".join([*(f"{value} for {part}" for part, value in own.items()), f"else {usual}"])
 
@@ -60,7 +62,7 @@ _RL_EPOCHS = declared_in("kerascap.training.rollouts:PolicyTrainer", "defaults")
     "grid",
     "Also extract an N x N grid of features.",
     int,
-    f"{by_decoder('grid')}; but at most the encoder's map",
+    f"{by_part('grid')}; but at most the encoder's map",
 )
 @setting("normalization", "How features are scaled.", default="the encoder's")
 @setting(
@@ -74,18 +76,18 @@ _RL_EPOCHS = declared_in("kerascap.training.rollouts:PolicyTrainer", "defaults")
     default="word, or the decoder's own",
 )
 @setting("min_count", "Learn words seen this often.", int, "by the data's size")
-@setting("epochs", "Cross-entropy epochs; a small set gets more.", int, by_decoder("epochs"))
+@setting("epochs", "Cross-entropy epochs; a small set gets more.", int, by_part("epochs"))
 @setting(
     "learning_rate",
     "The peak rate of cross-entropy.",
     float,
-    f"{by_decoder('learning_rate')}; {FINE_TUNING_RATE} with --init",
+    f"{by_part('learning_rate')}; {FINE_TUNING_RATE} with --init",
 )
 @setting(
     "label_smoothing",
     "The share of each cross-entropy target that is spread over all words.",
     float,
-    f"{by_decoder('label_smoothing')}; 0 with --init",
+    f"{by_part('label_smoothing')}; 0 with --init",
 )
 @setting("method", "What follows cross-entropy; xe for nothing.")
 @setting(
@@ -97,15 +99,20 @@ _RL_EPOCHS = declared_in("kerascap.training.rollouts:PolicyTrainer", "defaults")
 @setting("baseline", f"{_BASELINES}.", "NAME", "the first")
 @setting("samples", "Captions sampled for each image.", int)
 @setting("xe_weight", "Weight of a cross-entropy term beside the reward.", float)
-@setting("rl_epochs", "Epochs of --method.", int, by_decoder("rl_epochs", _RL_EPOCHS))
+@setting("rl_epochs", "Epochs of --method.", int, by_part("rl_epochs", _RL_EPOCHS))
 @setting("rl_learning_rate", "The peak rate of RL.", float)
-@setting("value_epochs", "Epochs of fitting a value network, for a critic or lookahead.", int)
+@setting(
+    "value_epochs",
+    "Epochs of fitting a value network, for a critic or lookahead.",
+    int,
+    f"{CRITIC_EPOCHS} for a critic, else 0",
+)
 @setting("embedding_epochs", "Epochs of fitting the embedding reward.", int)
 @setting(
     "batch_size",
     "Images a step, over all devices.",
     int,
-    by_decoder("batch_size", Settings.batch_size),
+    by_part("batch_size", Settings.batch_size),
 )
 @setting(
     "patience", "End a stage after N epochs with no better validation CIDEr.", int, "4 or more"

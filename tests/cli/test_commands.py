@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from kerascap import Settings
 from kerascap.data import load_data
 from kerascap.features import extract_features
 from kerascap_cli.main import COMMANDS
@@ -145,6 +146,13 @@ def test_caption_draws_the_photos_that_it_could_read(cli, small_run, scenes, tmp
     flags = ["--model", small_run.folder, "--show", tmp_path / "out.png"]
     assert cli("caption", *paths, tmp_path / "bad.jpg", *flags).exit_code == 1
     assert Image.open(tmp_path / "out.png").width > 200
+
+
+def test_help_gives_the_epochs_that_a_method_gets(cli):
+    words = " ".join(cli("train", "--help").stdout.split())
+    ppo = Settings("photos", method="ppo", baseline="value").resolved()
+    assert f"{ppo.rl_epochs} for ppo, else {Settings('photos').resolved().rl_epochs}]" in words
+    assert f"[default: {ppo.value_epochs} for a critic, else 0]" in words
 
 
 def test_help_never_imports_tensorflow():
