@@ -103,7 +103,15 @@ ROWS = (
     Row("actor-critic", "Actor-critic, cider", {"method": "actor-critic"}),
     Row("ppo-group", "PPO, group (GRPO), cider", {"method": "ppo", "baseline": "group"}),
     Row("ppo-value", "PPO, value, cider", {"method": "ppo", "baseline": "value"}),
-    Row("scst-embedding", "SCST, leave-one-out, embedding", {"reward": "embedding"}),
+    Row(
+        "scst-embedding", "SCST, leave-one-out, embedding", {"reward": "embedding"}, repeated=False
+    ),
+    # Ren et al. keep XE beside this reward, by a curriculum. The term stands in for that.
+    Row(
+        "scst-embedding-xe",
+        "SCST, leave-one-out, embedding and 0.1 of XE",
+        {"reward": "embedding", "xe_weight": 0.1},
+    ),
 )
 NAMED = {row.name: row for row in ROWS}
 # The XE model with a value network fitted to it: the critic of the variance table, and lookahead.

@@ -115,14 +115,8 @@ def _last_epochs(results: Results) -> str:
                 f"The joint embedding's validation recall at 1 / 5 / 10 is {captions} for an "
                 f"image's captions, and {images} for a caption's image."
             )
-    heads = [
-        "Row",
-        "`coco` BLEU-4",
-        "Words",
-        "Distinct",
-        "Dangling",
-    ]
-    return "\n\n".join([_table([*heads, "Critic's explained variance"], lines), *notes])
+    heads = ["Row", "`coco` BLEU-4", "Words", "Distinct", "Dangling", "Critic's explained variance"]
+    return "\n\n".join([_table(heads, lines), *notes[:1]])  # the rows fit the same embedding
 
 
 def _equal_time(results: Results) -> str:

@@ -56,7 +56,7 @@ CLAIMS = (
         (((_BOTH,), ("actor-critic-euclidean",)),),
     ),
     Claim("The Euclidean reward has more variance", _PAPER, _NOISE),
-    Claim("An embedding reward helps", _REN, _CIDER, ((("scst-embedding",), (START,)),)),
+    Claim("An embedding reward helps", _REN, _CIDER, ((("scst-embedding-xe",), (START,)),)),
     Claim("Lookahead helps", _REN, _CIDER, (((LOOKAHEAD,), (PLAIN_BEAM,)),)),
     Claim(
         "SCST beats REINFORCE with a learnt baseline",
