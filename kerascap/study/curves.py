@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from kerascap._support.storage import staged
 from kerascap.reports.charts import History
-from kerascap.study.experiments import ROWS
+from kerascap.study.experiments import CONTROL, ROWS
 
 
 def draw_curves(histories: Mapping[str, Sequence[History]], path: Path) -> None:
@@ -19,17 +19,20 @@ def draw_curves(histories: Mapping[str, Sequence[History]], path: Path) -> None:
     for number, row in enumerate(ROWS):
         for seed, history in enumerate(histories[row.name]):
             records = [record for record in history if "val_cider" in record]
-            (rl if row.reinforced else xe).plot(
+            (rl if row.start else xe).plot(
                 [record["epoch"] for record in records],
                 [record["val_cider"] for record in records],
                 ".-",
                 color=colormaps["tab20"](2 * number % 20 + number // 10),
                 label=None if seed else row.label,
             )
-    for axes, title in ((xe, "Cross-entropy"), (rl, "RL, from the policy decoder's XE model")):
+    for axes, title in ((xe, "Cross-entropy"), (rl, "From the policy decoder's XE model")):
         axes.set(title=title, xlabel="Epoch", ylabel="Validation CIDEr, greedy")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.grid(alpha=0.3)
+    # A row that collapses would flatten the others.
+    start = min(history[0]["val_cider"] for history in histories[CONTROL.name])
+    rl.set_ylim(bottom=max(rl.get_ylim()[0], 0.7 * start))
     figure.legend(loc="outside right center", fontsize="small", frameon=False)
     with staged(path) as draft:
         figure.savefig(draft, dpi=110)

@@ -61,6 +61,8 @@ def _papers(name: str, label: str, reading: str, published: tuple[float, ...], *
     return Row(name, label, flags | READINGS[reading][1], published=published, reading=reading)
 
 
+# For as many epochs as RL, and at its rate: what an XE term beside a reward would do alone.
+CONTROL = Row("policy-more-xe", "More XE, at RL's rate", {"method": "xe"})
 ROWS = (
     Row(
         "merge-xe",
@@ -112,6 +114,7 @@ ROWS = (
         "SCST, leave-one-out, embedding and 0.1 of XE",
         {"reward": "embedding", "xe_weight": 0.1},
     ),
+    CONTROL,
 )
 NAMED = {row.name: row for row in ROWS}
 # The XE model with a value network fitted to it: the critic of the variance table, and lookahead.

@@ -21,7 +21,7 @@ from kerascap.runs.run_folder import SETTINGS, Run
 from kerascap.runs.settings import Settings
 from kerascap.runs.settings_file import read_settings
 from kerascap.study import experiments
-from kerascap.study.experiments import ROWS, VALUED, Row
+from kerascap.study.experiments import CONTROL, ROWS, VALUED, Row
 from kerascap.training.methods import find_method, uses_critic
 
 
@@ -94,8 +94,10 @@ class StudyFolder:
             flags |= {"init": str(self._run_folder(row.start, seed)), "epochs": 0}
             flags["decoder_options"] = {}
         method = find_method(row.flags.get("method", shared.method))
+        epochs = shared.rl_epochs or experiments.RL_EPOCHS
+        if row is CONTROL:
+            flags |= {"epochs": epochs, "learning_rate": float(shared.rl_learning_rate)}
         if row.reinforced:
-            epochs = shared.rl_epochs or experiments.RL_EPOCHS
             flags["rl_epochs"] = max(round(epochs / method.updates_per_step), 1)
         if row.reinforced or row is VALUED:  # the same on any data: the demo has its own defaults
             flags["samples"] = int(shared.samples)

@@ -1,7 +1,7 @@
 """Further readings of Yang and Cheng's two rewards, beside the built-in `loss` and `euclidean`.
 
-Each is a `--reward` by its import path, such as `kerascap.study.readings:word_error`. A caption
-pays against the reference that suits it best.
+Each is a `--reward` by its import path, such as `kerascap.study.readings:word_error`. Where there
+are references to compare, a caption pays against the one that suits it best.
 """
 
 from collections.abc import Callable
@@ -31,7 +31,7 @@ def word_error(samples: tf.Tensor, batch: Batch) -> tf.Tensor:
 class Likelihood(LossReward):
     """The loss is the sampled word's own, -log q(w_t | s_t) under a frozen copy of `decoder`.
 
-    A caption pays its mean over the words.
+    A caption pays its mean over the words. No reference is read: this only sharpens q.
     """
 
     def __call__(self, samples: tf.Tensor, batch: Batch) -> tf.Tensor:

@@ -115,7 +115,7 @@ class Study:
                 captions = self._captions(own, role)
                 result[role] = {p: list(map(s.score, captions)) for p, s in self._scorers.items()}
         for name, other in ("gain", START), ("gain_over_scst", "scst"):
-            if row.reinforced and row.name != other:
+            if row.start and row.name != other:
                 theirs = self._captions(runs[other][: len(own)])
                 result[name] = coco.compare(theirs, self._captions(own))["cider"]
         for stage in ("value", "embedding", "rl"):

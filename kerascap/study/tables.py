@@ -25,8 +25,8 @@ def study_tables(results: Results) -> str:
     intro = (
         f"Test split, {results['images']:,} images; {results['encoder']} features; greedy unless "
         "said. Epochs are chosen on the validation split, and RL epoch 0 is the XE start. With "
-        "several seeds, a score is their mean, and ± their standard deviation. A gain is in "
-        "CIDEr, with its 95% interval and p-value by paired bootstrap over the images."
+        "several seeds, each has its epoch, a score is their mean, and ± their standard deviation. "
+        "A gain is in CIDEr, with its 95% interval and p-value by paired bootstrap over the images."
     )
     sections = {
         "Against the paper, `tutorial` protocol": _paper(results),
@@ -55,7 +55,14 @@ def _paper(results: Results) -> str:
         lines.append(
             [row.label, _epochs(result), _bleus(result["best"]), last, published, ", ".join(short)]
         )
-    heads = ["Row", "Epoch", "BLEU-1..4", "At the last RL epoch", "Yang and Cheng", "Short in"]
+    heads = [
+        "Row",
+        "Epoch",
+        "BLEU-1..4",
+        "At the last RL epoch",
+        "Yang and Cheng",
+        "Below the paper in",
+    ]
     readings = (READINGS[name] for name in (LOSS, EUCLIDEAN))
     rewards = (f"{label}, `--reward {flags['reward']}`" for label, flags in readings)
     note = (

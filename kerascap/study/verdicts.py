@@ -9,7 +9,7 @@ import numpy as np
 from kerascap.metrics import Scorer
 from kerascap.metrics.bootstrap import interval, resampled_means
 from kerascap.metrics.protocols import Bootstrap
-from kerascap.study.experiments import EUCLIDEAN, LOSS, START
+from kerascap.study.experiments import CONTROL, EUCLIDEAN, LOSS
 
 HOLDS, FAILS, UNDECIDED = "holds", "fails", "undecided"
 LEAST_SEEDS = 3
@@ -56,7 +56,7 @@ CLAIMS = (
         (((_BOTH,), ("actor-critic-euclidean",)),),
     ),
     Claim("The Euclidean reward has more variance", _PAPER, _NOISE),
-    Claim("An embedding reward helps", _REN, _CIDER, ((("scst-embedding-xe",), (START,)),)),
+    Claim("An embedding reward helps", _REN, _CIDER, ((("scst-embedding-xe",), (CONTROL.name,)),)),
     Claim("Lookahead helps", _REN, _CIDER, (((LOOKAHEAD,), (PLAIN_BEAM,)),)),
     Claim(
         "SCST beats REINFORCE with a learnt baseline",

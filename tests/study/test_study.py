@@ -8,6 +8,7 @@ from kerascap.data import load_data
 from kerascap.errors import InputError
 from kerascap.metrics import Scorer, read_results
 from kerascap.runs import launch
+from kerascap.runs.settings_file import read_settings
 from kerascap.study import experiments, steps
 from kerascap.study import reproduce as study
 from kerascap.study.experiments import ESTIMATORS, ROWS
@@ -48,6 +49,12 @@ def test_the_study_resumes_shares_its_start_and_reports_what_it_captioned(
         cider = scorer.score(read_results(file, data))["cider"]
         assert results["rows"][row.name]["best"]["coco"][0]["cider"] == cider
         assert any(row.label in line and f"{cider:.3f}" in line for line in printed.splitlines())
+    control, rewarded = (
+        read_settings(tmp_path / "runs" / f"{name}-seed0" / "settings.json")
+        for name in (experiments.CONTROL.name, "scst-embedding-xe")
+    )
+    assert (control.init, control.epochs) == (rewarded.init, rewarded.rl_epochs)
+    assert control.learning_rate == rewarded.rl_learning_rate
     assert set(results["variance"]) == set(ESTIMATORS)
     assert "recall" in printed and "lookahead" in printed
     for claim, line in zip(CLAIMS, printed.splitlines()[-len(CLAIMS) :], strict=True):

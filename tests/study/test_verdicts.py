@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from kerascap.metrics import Scorer
-from kerascap.study.experiments import EUCLIDEAN, LOSS, ROWS
+from kerascap.study.experiments import CONTROL, EUCLIDEAN, LOSS, ROWS
 from kerascap.study.verdicts import LOOKAHEAD, PLAIN_BEAM, judge, verdict
 
 
@@ -35,7 +35,7 @@ def test_each_claim_is_judged_on_its_own_rows():
     scorers = {p: Scorer([[text] for text in truth], p) for p in ("coco", "tutorial")}
     right = dict.fromkeys([row.name for row in ROWS] + [PLAIN_BEAM, LOOKAHEAD], 100)
     right |= {"merge-xe": 20, "actor-critic-loss": 120, "actor-critic-euclidean": 160}
-    right |= {"scst-embedding-xe": 50, LOOKAHEAD: 130}
+    right |= {"scst-embedding-xe": 140, CONTROL.name: 180, LOOKAHEAD: 130}
     captions = {
         name: [truth[:count] + ["vv ww xx yy zz"] * (200 - count)] * 3
         for name, count in right.items()
