@@ -100,7 +100,7 @@ def _methods(results: Results) -> str:
 
 
 def _last_epochs(results: Results) -> str:
-    lines, notes = [], []
+    lines = []
     for row in (row for row in ROWS if "last" in results["rows"][row.name]):
         result = results["rows"][row.name]
         coco, explained = result["last"]["coco"], result["rl"].get("explained_variance")
@@ -113,17 +113,22 @@ def _last_epochs(results: Results) -> str:
                 "" if explained is None else f"{explained:.2f}",
             ]
         )
-        if recall := result.get("embedding"):
-            captions, images = (
-                " / ".join(f"{recall[f'val_{sought}_recall_at_{k}']:.1%}" for k in (1, 5, 10))
-                for sought in ("caption", "image")
-            )
-            notes.append(
-                f"The joint embedding's validation recall at 1 / 5 / 10 is {captions} for an "
-                f"image's captions, and {images} for a caption's image."
-            )
     heads = ["Row", "`coco` BLEU-4", "Words", "Distinct", "Dangling", "Critic's explained variance"]
-    return "\n\n".join([_table(heads, lines), *notes[:1]])  # the rows fit the same embedding
+    table = _table(heads, lines)
+    trained = (row for row in results["rows"].values() if "last" in row)
+    recall = next((row["embedding"] for row in trained if "embedding" in row), None)
+    return f"{table}\n\n{_recall(recall)}" if recall else table
+
+
+def _recall(record: Results) -> str:
+    captions, images = (
+        " / ".join(f"{record[f'val_{sought}_recall_at_{k}']:.1%}" for k in (1, 5, 10))
+        for sought in ("caption", "image")
+    )
+    return (
+        f"The joint embedding's validation recall at 1 / 5 / 10 is {captions} for an "
+        f"image's captions, and {images} for a caption's image."
+    )
 
 
 def _equal_time(results: Results) -> str:
