@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
 import pillow_heif
@@ -17,8 +18,9 @@ from PIL import ExifTags, Image, JpegImagePlugin, PngImagePlugin, UnidentifiedIm
 from kerascap.data.deep_images import deep_reader, from_samples
 from kerascap.errors import InputError
 
-ImageSource = str | os.PathLike | bytes | Image.Image | np.ndarray
+ImageSource = str | os.PathLike | IO[bytes] | bytes | Image.Image | np.ndarray
 
+UNNAMED = "The image"
 MAX_PIXELS = 210_000_000  # the largest phone cameras give 200 million
 _LARGE = 30_000_000  # pixels: such a photo is shrunk as it is read, and only one is read at a time
 _ONE_LARGE = threading.RLock()
@@ -57,6 +59,56 @@ class ImageError(InputError):
 
     def __str__(self) -> str:
         return f"{self.name}: {self.cause}"
+
+
+class _FileContent(bytes):
+    name = UNNAMED
+
+
+def is_image(source: Any) -> bool:
+    """Whether it is of a type that `load_image` takes."""
+    kinds = str | os.PathLike | bytes | bytearray | Image.Image | np.ndarray
+    return isinstance(source, kinds) or hasattr(source, "read")
+
+
+def image_name(source: Any) -> str:
+    """What a message calls it."""
+    if isinstance(source, str | os.PathLike):
+        return os.fspath(source)
+    name = getattr(source, "name", None)  # a file opened by its descriptor has that number
+    return name if name and isinstance(name, str) else UNNAMED
+
+
+def rereadable(source: Any) -> Any:
+    """A file object's bytes, as a stream gives them only once; or any other image as it is.
+
+    As in Pillow, a file that can seek is read from its start. It is left open, where it was.
+    """
+    name = image_name(source)
+    if not is_image(source):
+        raise ImageError(
+            name,
+            "an image is a path, a binary file object, encoded bytes, a Pillow image or a uint8 "
+            f"NumPy array, not {type(source).__name__}",
+        )
+    if isinstance(source, os.PathLike) or not hasattr(source, "read"):
+        return source
+    try:
+        with ExitStack() as stack:
+            with suppress(AttributeError, OSError):  # a stream cannot go back
+                position = source.tell()
+                source.seek(0)
+                stack.callback(source.seek, position)
+            content = None if isinstance(source, io.TextIOBase) else source.read()
+    except Exception as error:  # each kind of stream has errors of its own
+        raise ImageError(name, f"cannot be read ({type(error).__name__}: {error})") from error
+    if not isinstance(content, bytes | bytearray):
+        raise ImageError(name, 'its read() gives no bytes; open it in binary mode, "rb"')
+    if not content:
+        raise ImageError(name, "empty, or a stream that has already been read")
+    content = _FileContent(content)
+    content.name = name
+    return content
 
 
 def load_image(source: ImageSource, size: int | None = None, draft: bool = False) -> np.ndarray:
@@ -101,10 +153,10 @@ def _is_large(image: Image.Image) -> bool:
 
 
 @contextmanager
-def _opened(source: ImageSource) -> Iterator[Image.Image]:
+def _opened(source: Any) -> Iterator[Image.Image]:
     """The image, not yet decoded. Whatever goes wrong with it inside becomes an ImageError."""
-    name = os.fspath(source) if isinstance(source, str | os.PathLike) else "The image"
-    stack = ExitStack()
+    source = rereadable(source)
+    name, stack = image_name(source), ExitStack()
 
     def admit(pixels: int) -> None:
         if pixels > MAX_PIXELS:
@@ -146,7 +198,7 @@ def _from_array(array: np.ndarray) -> Image.Image:
     is_picture = array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (3, 4))
     if array.dtype != np.uint8 or not is_picture or not array.size:
         raise ImageError(
-            "The image",
+            UNNAMED,
             f"an array must be uint8 [height, width, 3] with values 0..255, "
             f"not {array.dtype} {list(array.shape)}",
         )

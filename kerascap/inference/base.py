@@ -1,24 +1,19 @@
 """What a Keras model and its exports all offer. Nothing here imports TensorFlow."""
 
-import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
-
-import numpy as np
-from PIL import Image
 
 from kerascap._support.console import progress, warn
 from kerascap.data import Example
 from kerascap.data.featureless import is_featureless
-from kerascap.data.images import ImageError, load_image
+from kerascap.data.images import ImageError, load_image, rereadable
 from kerascap.errors import InputError
 from kerascap.formats.calibration import Calibration, confidence
 from kerascap.formats.search import Caption, Search
 from kerascap.inference.candidates import MAX_CANDIDATES, Writer, diverse_captions
-
-_IMAGES = str | os.PathLike | bytes | bytearray | Image.Image
+from kerascap.inference.image_lists import describe_each
 
 
 def checked_search(search: Search | None) -> Search | None:
@@ -29,11 +24,8 @@ def checked_search(search: Search | None) -> Search | None:
     return search
 
 
-def _is_image(source: Any) -> bool:
-    """Whether it is one image. Only an array of four axes is several."""
-    if isinstance(source, np.ndarray):
-        return source.dtype.kind not in "OSU" and source.ndim < 4
-    return isinstance(source, _IMAGES)
+def _text(found: Caption | ImageError) -> str | ImageError:
+    return found.text if isinstance(found, Caption) else found
 
 
 class BaseCaptioner(ABC):
@@ -80,6 +72,8 @@ class BaseCaptioner(ABC):
         search: Search | None = None,
         beam: int | None = None,
         lookahead: float | str | None = None,
+        *,
+        return_exceptions: bool = False,
     ) -> Any:
         """As `caption`, but each is a `Caption`, with its score.
 
@@ -88,26 +82,28 @@ class BaseCaptioner(ABC):
         if checked_search(search) and (beam, lookahead) != (None, None):
             raise InputError("Give either a search, or beam and lookahead.")
         search = search or self.choose_search(beam, lookahead)
-        single = _is_image(images) or not isinstance(images, Iterable)
-        several = [images] if single else list(images)
-        for image in several:
-            if not isinstance(image, _IMAGES | np.ndarray):
-                raise InputError(
-                    "An image is a path, encoded bytes, a Pillow image or a uint8 NumPy array, "
-                    f"not {type(image).__name__}."
-                )
-        found = self.describe_images(several, search)
-        return found[0] if single else found
+        return describe_each(
+            lambda several: self.describe_images(several, search), images, return_exceptions
+        )
 
     def caption(
-        self, images: Any, beam: int | None = None, lookahead: float | str | None = None
+        self,
+        images: Any,
+        beam: int | None = None,
+        lookahead: float | str | None = None,
+        *,
+        return_exceptions: bool = False,
     ) -> Any:
         """The caption of one image, or a list of captions for several.
 
-        An image is a path, encoded bytes, a Pillow image or a uint8 array.
+        An image is a path, a binary file object, encoded bytes, a Pillow image or a uint8 array.
+        With `return_exceptions`, one that cannot be used gives its ImageError in place of a
+        caption, and the others are still captioned.
         """
-        found = self.describe(images, beam=beam, lookahead=lookahead)
-        return found.text if isinstance(found, Caption) else [caption.text for caption in found]
+        found = self.describe(
+            images, beam=beam, lookahead=lookahead, return_exceptions=return_exceptions
+        )
+        return [_text(one) for one in found] if isinstance(found, list) else _text(found)
 
     def candidates(self, image: Any, count: int, search: Search | None = None) -> list[Caption]:
         """The image's caption and then others that differ from it: `count`, if it finds them."""
@@ -116,7 +112,7 @@ class BaseCaptioner(ABC):
         search = checked_search(search) or self.choose_search()
         if count == 1:
             return self.describe([image], search)
-        first, writer = self.start_writing(image, search)
+        first, writer = self.start_writing(rereadable(image), search)
         return diverse_captions(writer, first, count, search.max_length)
 
     def start_writing(self, image: Any, search: Search) -> tuple[Caption, Writer]:

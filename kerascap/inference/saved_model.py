@@ -15,7 +15,7 @@ from PIL import Image
 from kerascap._support.console import warn
 from kerascap._support.paths import user_path
 from kerascap._support.startup import without_python_notices
-from kerascap.data.images import ImageError, load_image, open_image_file
+from kerascap.data.images import ImageError, image_name, load_image, open_image_file
 from kerascap.errors import InputError
 from kerascap.formats.manifest import EXTRAS, MANIFEST, Manifest, find_saved_model
 from kerascap.formats.search import Caption, Search
@@ -85,7 +85,7 @@ class SavedModelCaptioner(BaseCaptioner):
         )
 
     def _describe(self, image: Any) -> Caption:
-        name = os.fspath(image) if isinstance(image, str | os.PathLike) else "The image"
+        name = image_name(image)
         try:
             found = self.run("serving_default", image_bytes=[_encoded(image, self.image_size)])
         except OSError as error:
