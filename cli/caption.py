@@ -2,17 +2,17 @@
 
 import json
 import sys
-from contextlib import ExitStack, nullcontext
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import click
 
-from kerascap._support.console import plain, progress, say, warn
+from kerascap._support.console import plain, say, warn
+from kerascap.destinations.job import Job
 from kerascap.destinations.rows import Author, Destination, Row, caption_row, joined
 from kerascap.destinations.sidecars import Sidecars
 from kerascap.destinations.table import Table
-from kerascap.formats.calibration import UNSURE
 from kerascap.formats.model_folder import DEFAULT_MODEL
 from kerascap.inference.candidates import MAX_CANDIDATES
 from kerascap.tags.lists import MAX_LIST
@@ -95,9 +95,6 @@ def caption(
     A file or folder that cannot be read is reported and passed over; the exit status is then 1.
     """
     from kerascap.data import find_images
-    from kerascap.data.images import ImageError
-    from kerascap.data.provenance import photo_fingerprints
-    from kerascap.data.readers.sidecars import SIDECAR_SUFFIXES
 
     if not 0 <= min_confidence <= 1:
         raise click.BadParameter("it must be 0 to 1.", param_hint="--min-confidence")
@@ -111,13 +108,12 @@ def caption(
     destinations += [Sidecars(overwrite)] if sidecars else []
     beam, lookahead = options["beam"], options["lookahead"]
     author = Author.of(model, tagger, beam=beam, lookahead=lookahead, candidates=candidates)
-    lacking: dict[Destination, set[Path]] = {}
-    if destinations:
-        # photos/* also names the sidecars that an earlier call wrote.
-        files = [f for f in dict.fromkeys(files) if f.suffix.lower() not in SIDECAR_SUFFIXES]
-        photos = dict(zip(files, photo_fingerprints(files), strict=True))
-        lacking = {place: place.lacking(photos, author) for place in destinations}
-        if not (show or attention or (files := _still_to_do(files, lacking, overwrite))):
+    job = Job(files, destinations, author)
+    if destinations and not (show or attention):
+        job.pass_over_finished(
+            " --overwrite redoes those that a model captioned." * (not overwrite)
+        )
+        if not job.photos:
             raise SystemExit(1 if unread else 0)
     opened, search = open_with(model, options)
     if attention:
@@ -126,44 +122,25 @@ def caption(
         sheets.check_attention_maps(opened)
     if min_confidence and opened.calibration is None:
         warn("this model's confidence is not calibrated: it only ranks captions.")
-    captioned, failed, doubtful = [], 0, 0
+
+    def source(photo: Path) -> Row:
+        return caption_row(photo, opened, author, search, candidates, min_confidence, tagger)
+
+    captioned = []
     # On a terminal the printed lines show the progress, and a bar would run through them.
-    shown = printing and sys.stdout.isatty()
-    bar = nullcontext(int) if shown else progress("Captioning", len(files))
-    with bar as advance, ExitStack() as at_the_end:
-        for destination in destinations:
-            at_the_end.callback(destination.flush)
-        for path in files:
-            try:
-                row = caption_row(path, opened, author, search, candidates, min_confidence, tagger)
-                for destination in destinations:
-                    if path in lacking[destination]:
-                        destination.add(row)
-            except ImageError as error:
-                say(f"Error: {error}")
-                failed += 1
-                continue
-            finally:
-                advance(1)
+    with closing(job.run(source, bar=not (printing and sys.stdout.isatty()))) as rows:
+        for row in rows:
             if printing:
                 _print(row, as_json)
             if row.caption is not None:
-                captioned.append((path, row.caption))
-                doubtful += row.unsure
-    if destinations:
-        below = len(files) - len(captioned) - failed
-        left_out = f" {below:,} fell below --min-confidence." * bool(below)
-        say(f"Captioned {len(captioned):,} of {len(files):,} photos.{left_out}")
-        if doubtful:
-            way_out = f"--min-confidence {UNSURE} leaves such photos without one"
-            warn(f"the model is unsure of {doubtful:,} of these captions. {way_out}.")
+                captioned.append((row.photo, row.caption))
     if show:
         from kerascap.reports.sheet import draw_sheet
 
         draw_sheet(Path(show), captioned)
     if attention and captioned:
         sheets.draw_attention_sheet(Path(attention), opened, captioned)
-    if failed or unread:
+    if job.failed or unread:
         raise SystemExit(1)
 
 
@@ -192,16 +169,6 @@ def _checked_sheets(files: list[Path], show: str | None, attention: str | None) 
     if attention:
         check_sheet(Path(attention), files, "--attention")
     return files
-
-
-def _still_to_do(
-    files: list[Path], lacking: dict[Destination, set[Path]], overwrite: bool
-) -> list[Path]:
-    left = [file for file in files if any(file in photos for photos in lacking.values())]
-    if done := len(files) - len(left):
-        way_out = "" if overwrite else " --overwrite redoes those that a model captioned."
-        say(f"Passing over {done:,} of {len(files):,} finished photos.{way_out}")
-    return left
 
 
 def _print(row: Row, as_json: bool) -> None:

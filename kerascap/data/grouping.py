@@ -70,7 +70,7 @@ def _flagged(rows: list[Row], kept: list[Row], notes: list[str]) -> tuple[Exampl
     )
 
 
-def _clean_caption(caption: object) -> tuple[str, str | None]:
+def clean_caption(caption: object) -> tuple[str, str | None]:
     """The caption on one line, and what makes it unusable."""
     if not isinstance(caption, str):
         blank = caption is None or caption != caption  # pandas writes NaN for an empty cell
@@ -117,7 +117,7 @@ def _gather(
     for row, written in zip(rows, _unmarked(rows, notes), strict=True):
         image = images.get((row.folder, row.image))
         name = image.name if image else clean_name(row.image)
-        caption, fault = _clean_caption(written)
+        caption, fault = clean_caption(written)
         fault = row.fault or fault
         given = "" if resplit else row.split.strip()
         split = given and split_named(given)

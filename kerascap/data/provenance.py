@@ -16,6 +16,7 @@ from kerascap.data.images import ImageError
 SIDECAR_RECORD = ".kerascap.jsonl"
 # Of a SHA-256: two of a million photos share these once in 37 million libraries.
 FINGERPRINT_BYTES = 8
+PERSON = "00" * FINGERPRINT_BYTES  # in a model's place: we only copied what a person wrote
 _WRITTEN = re.compile(r"kerascap:([0-9a-f]{16}):([0-9a-f]{16}):([0-9a-f]{16})")
 
 
@@ -73,7 +74,7 @@ def is_generated(caption: object, provenance: object, score: object) -> bool:
     A row of kerascap 0.1 has a score and no provenance, so a correction there cannot be seen.
     """
     if written := Provenance.parse(provenance):
-        return written.caption == caption_fingerprint(str(caption))
+        return written.model != PERSON and written.caption == caption_fingerprint(str(caption))
     return not provenance and re.match(r"\s*-\d", str(score)) is not None
 
 

@@ -4,18 +4,14 @@ Each save reads the file again, under a lock, and replaces it whole. So other jo
 corrections made meanwhile are kept, and a job that is killed leaves no half of a row.
 """
 
-import codecs
-import csv
 import itertools
 import os
 import shutil
 import time
-import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
 from filelock import FileLock
@@ -25,27 +21,22 @@ from kerascap._support.storage import check_writable, staged
 from kerascap.data.cells import as_utf8
 from kerascap.data.provenance import Provenance, is_generated
 from kerascap.destinations.rows import Author, Row, joined
+from kerascap.destinations.table_file import TableFile
 from kerascap.destinations.table_formats import Cells, Csv, JsonLines
 from kerascap.errors import InputError
 
-_FORMATS: dict[str, type[Csv | JsonLines]] = {".csv": Csv, ".jsonl": JsonLines}
 _WORK_PER_SAVE = 20  # a large table waits this many times as long as its last save took
 
 
-class Table:
+class Table(TableFile):
     """A `Destination`. With `overwrite`, it also redoes the rows that are up to date."""
 
     def __init__(self, path: Path, overwrite: bool = False, candidates: int | None = None) -> None:
-        if path.suffix.lower() not in _FORMATS or (path.exists() and not path.is_file()):
-            raise InputError(f"--out {path} must be a file whose name ends in .csv or .jsonl.")
-        self.path = Path(os.path.realpath(path)) if path.is_symlink() else path
+        super().__init__(path, "--out")
         check_writable(self.path, "--out")
         if path.exists() and not os.access(path, os.W_OK):
             raise InputError(f"{path} is read-only. Give another --out.")
-        self._format, self._overwrite = _FORMATS[path.suffix.lower()], overwrite
-        self._candidates = candidates or 1
-        self._real_folder = cache(os.path.realpath)
-        self._home = self._real_folder(path.parent)
+        self._overwrite, self._candidates = overwrite, candidates or 1
         self._lock = FileLock(self.path.with_name(f".{self.path.name}.lock"))
         self._held: list[Row] = []
         self._due, self._backed_up = 0.0, False
@@ -183,33 +174,12 @@ class Table:
         if folder != "." and not photo.is_absolute():
             row |= table.cells({"folder": folder})
 
-    def _by_place(self, table: Csv | JsonLines) -> dict[str, list[Cells]]:
-        found = defaultdict(list)
-        for row in table.rows:
-            found[self._place_of(row, table)].append(row)
-        return found
-
-    def _place_of(self, row: Cells, table: Csv | JsonLines) -> str:
-        """A row with no provenance may also be from the working folder."""
-        folders = [Path(self._home, f) for f in table.spellings(str(row.get("folder") or ""))]
-        folders += [] if row.get("provenance") else [Path()]
-        paths = [f / name for f in folders for name in table.spellings(row.get("image", ""))]
-        return self._place(next(filter(os.path.lexists, paths), paths[0]))
-
-    def _place(self, photo: Path) -> str:
-        """The same however the path is spelt."""
-        return unicodedata.normalize("NFC", f"{self._real_folder(photo.parent)}/{photo.name}")
-
     def _read(self) -> Csv | JsonLines:
-        content = self.path.read_bytes() if self.path.exists() else b""
-        # A file name may hold any bytes; but without our mark, they are another encoding's.
-        errors = "surrogateescape" if content.startswith(codecs.BOM_UTF8) else "strict"
         try:
-            return self._format(content.decode("utf-8-sig", errors))
-        except (ValueError, csv.Error, RecursionError) as error:
-            cause = "it is not in UTF-8" if isinstance(error, UnicodeError) else error
+            return self._parse(self.path.read_bytes() if self.path.exists() else b"")
+        except ValueError as error:
             raise InputError(
-                f"{self.path} cannot be added to: {cause}. Save it as `kerascap caption` wrote it, "
+                f"{self.path} cannot be added to: {error}. Save it as `kerascap caption` wrote it, "
                 "or give another --out."
             ) from error
 

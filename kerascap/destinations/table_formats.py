@@ -12,11 +12,12 @@ from kerascap.destinations.rows import joined
 
 Cells = dict[Any, Any]  # a row by its columns' names, or the number of a column that has none
 
-_NEEDED = "image, caption, and score or provenance"
+_NEEDED = {True: "image, caption, and score or provenance", False: "image and caption"}
 
 
-def _is_ours(columns: Any) -> bool:
-    return {"image", "caption"} <= set(columns) and bool({"score", "provenance"} & set(columns))
+def _fits(columns: Any, only_ours: bool) -> bool:
+    is_ours = bool({"score", "provenance"} & set(columns))
+    return {"image", "caption"} <= set(columns) and (is_ours or not only_ours)
 
 
 class JsonLines:
@@ -24,7 +25,7 @@ class JsonLines:
 
     cut: Cells | None = None
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, only_ours: bool = True) -> None:
         self.rows: list[Cells] = []
         self._as_typed: dict[str, str] = {}
         for number, line in enumerate(io.StringIO(text, newline=None), 1):
@@ -42,8 +43,8 @@ class JsonLines:
                 raise ValueError(f"line {number} names no image")
             self.rows.append(row)
             self._as_typed[json.dumps(row)] = line.removesuffix("\n")
-        if self.rows and not any(map(_is_ours, self.rows)):
-            raise ValueError(f"no line has the keys {_NEEDED}")
+        if self.rows and not any(_fits(row, only_ours) for row in self.rows):
+            raise ValueError(f"no line has the keys {_NEEDED[only_ours]}")
 
     def cells(self, fields: dict[str, Any], candidates: int = 1) -> Cells:
         return fields
@@ -61,15 +62,16 @@ class Csv:
     cut: Cells | None = None
     spellings = staticmethod(spellings)
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, only_ours: bool = True) -> None:
         first = text.lstrip("\r\n").replace("\r", "\n").partition("\n")[0]
         self._delimiter = max(",;\t|", key=first.count)  # Excel's depends on the country
         (_, self._header), *records = self._records(text) or [(1, [])]
         names = [name.strip().lower() for name in self._header]
         self._columns = [name or number for number, name in enumerate(names)]
-        if names and not (_is_ours(names) and len(set(self._columns)) == len(names)):
+        if names and not (_fits(names, only_ours) and len(set(self._columns)) == len(names)):
             raise ValueError(
-                f"its first line is {first[:200]!r}, and must name each column once, with {_NEEDED}"
+                f"its first line is {first[:200]!r}, and must name each column once, with "
+                + _NEEDED[only_ours]
             )
         for line, cells in records:
             if any(cells[len(names) :]):
