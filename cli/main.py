@@ -14,6 +14,7 @@ from kerascap.errors import InputError
 COMMANDS = (
     "train",
     "caption",
+    "alt",
     "evaluate",
     "score",
     "compare",

@@ -115,7 +115,7 @@ def find_images(paths: Iterable[str | Path], unread: list[Path] | None = None) -
         if not is_folder(path):
             found.append(path)
             continue
-        files = list(_files_within(path, [] if unread is None else unread))
+        files = list(files_within(path, [] if unread is None else unread))
         photos = [file for file in files if is_image_name(file.name) and not is_mask(file)]
         _tell_of_others(path, files)
         if not photos:
@@ -124,7 +124,7 @@ def find_images(paths: Iterable[str | Path], unread: list[Path] | None = None) -
     return found
 
 
-def _files_within(root: Path, unread: list[Path]) -> Iterator[Path]:
+def files_within(root: Path, unread: list[Path]) -> Iterator[Path]:
     """No link is followed out of `root`, since sidecars may be written beside what is found."""
 
     def failed(path: Path, cause: str) -> None:
