@@ -15,6 +15,7 @@ COMMANDS = (
     "train",
     "caption",
     "alt",
+    "serve",
     "evaluate",
     "score",
     "compare",

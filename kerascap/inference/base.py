@@ -38,6 +38,7 @@ class BaseCaptioner(ABC):
     calibration: Calibration | None = None
     trained_on: str | None = None
     folder: Path | None = None
+    follows_prompts: bool = False
 
     @property
     def reads_files(self) -> bool:

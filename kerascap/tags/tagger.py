@@ -44,8 +44,13 @@ class Tagger:
 
     def tags(self, photo: ImageSource) -> list[str]:
         """The best first. A list that is shorter than `count` gives all that it has."""
-        vectors = self._siglip.photos([photo], precision=None)
-        return [self.nouns.words[n] for n in self.nouns.nearest(vectors, self.count)[0]]
+        return list(self.scores(photo))
+
+    def scores(self, photo: ImageSource) -> dict[str, float]:
+        """The same tags, each with the score that ranked it."""
+        nouns, vectors = self.nouns, self._siglip.photos([photo], precision=None)
+        best = nouns.nearest(vectors, self.count)[0]
+        return {nouns.words[n]: float(nouns.vectors[n] @ vectors[0] + nouns.bias[n]) for n in best}
 
     @property
     def digest(self) -> str:

@@ -15,4 +15,4 @@ def test_a_full_request_fits_the_queue_and_the_rest_deadline(
     queue = values["max_enqueued_batches"] * values["max_execution_batch_size"]
     assert values["max_execution_batch_size"] <= values["max_batch_size"] <= queue
     assert values["max_batch_size"] * seconds_an_image < 30
-    assert queue * seconds_an_image < 120  # the deadline that docs/serving.md advises
+    assert queue * seconds_an_image < 120  # the deadline that docs/tf-serving.md advises

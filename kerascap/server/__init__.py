@@ -1,0 +1,1 @@
+"""`kerascap serve`: one warm model behind the HTTP protocols of OpenAI and Ollama."""
