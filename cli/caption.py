@@ -2,17 +2,21 @@
 
 import json
 import sys
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from kerascap._support.console import plain, say, warn
+from kerascap.destinations.corrections import Corrections
 from kerascap.destinations.job import Job
 from kerascap.destinations.rows import Author, Destination, Row, caption_row, joined
 from kerascap.destinations.sidecars import Sidecars
 from kerascap.destinations.table import Table
+from kerascap.destinations.xmp import XmpSidecars
 from kerascap.formats.model_folder import DEFAULT_MODEL
 from kerascap.inference.candidates import MAX_CANDIDATES
 from kerascap.tags.lists import MAX_LIST
@@ -22,9 +26,11 @@ from kerascap.tags.tagger import Tagger
 from .model_options import model_options, open_with
 from .options import path_option
 
+_WITH_FROM = {"paths", "table", "show", "as_json", "sidecars", "xmp", "overwrite", "min_confidence"}
+
 
 @click.command()
-@click.argument("paths", metavar="PATH...", nargs=-1, required=True)
+@click.argument("paths", metavar="PATH...", nargs=-1)
 @click.option(
     "--model",
     metavar="MODEL",
@@ -45,6 +51,18 @@ from .options import path_option
 )
 @click.option(
     "--sidecars", is_flag=True, help="Write photo.txt beside each photo that does not have one."
+)
+@click.option(
+    "--xmp",
+    is_flag=True,
+    help="Put the caption and tags in photo.jpg.xmp, for a photo library. What it holds stays.",
+)
+@path_option(
+    "--from",
+    "table",
+    metavar="TABLE",
+    help="Take the captions from this corrected .csv or .jsonl, and run no model. Without a PATH, "
+    "for all of its photos.",
 )
 @click.option(
     "--overwrite",
@@ -83,6 +101,8 @@ def caption(
     as_json: bool,
     out: str | None,
     sidecars: bool,
+    xmp: bool,
+    table: str | None,
     overwrite: bool,
     candidates: int | None,
     tags: int | None,
@@ -98,34 +118,62 @@ def caption(
 
     if not 0 <= min_confidence <= 1:
         raise click.BadParameter("it must be 0 to 1.", param_hint="--min-confidence")
-    if overwrite and not (out or sidecars):
-        raise click.UsageError("--overwrite goes with --out or --sidecars.")
-    printing = as_json or not (out or sidecars)
-    tagger = _tagger(tags, tag_list, printing or bool(out))
+    if not (paths or table):
+        raise click.UsageError("Missing argument 'PATH...'.")
+    if overwrite and not (out or sidecars or xmp):
+        raise click.UsageError("--overwrite goes with --out, --sidecars or --xmp.")
+    printing = as_json or not (out or sidecars or xmp)
+    corrections = _corrections(table, min_confidence) if table else None
+    tagger = None if table else _tagger(tags, tag_list, printing or bool(out) or xmp)
     unread: list[Path] = []
-    files = _checked_sheets(find_images(paths, unread), show, attention)
-    destinations: list[Destination] = [Table(Path(out), overwrite, candidates)] if out else []
+    files = corrections.photos() if corrections and not paths else find_images(paths, unread)
+    files = _checked_sheets(files, show, attention)
+    tables = [Table(Path(out), overwrite, candidates)] if out else []
+    destinations: list[Destination] = [*tables]
     destinations += [Sidecars(overwrite)] if sidecars else []
-    beam, lookahead = options["beam"], options["lookahead"]
-    author = Author.of(model, tagger, beam=beam, lookahead=lookahead, candidates=candidates)
-    job = Job(files, destinations, author)
-    if destinations and not (show or attention):
-        job.pass_over_finished(
-            " --overwrite redoes those that a model captioned." * (not overwrite)
-        )
-        if not job.photos:
-            raise SystemExit(1 if unread else 0)
-    opened, search = open_with(model, options)
-    if attention:
-        from kerascap.reports import attention as sheets
+    destinations += [XmpSidecars(overwrite)] if xmp else []
+    if corrections:
+        job = Job(files, destinations, corrections.author)
+        captioned = _run(job, corrections.row, printing, as_json)
+        corrections.tell_of_lost()
+    else:
+        beam, lookahead = options["beam"], options["lookahead"]
+        author = Author.of(model, tagger, beam=beam, lookahead=lookahead, candidates=candidates)
+        job = Job(files, destinations, author)
+        if tables and tables[0].corrected and (sidecars or xmp or show):
+            warn(f"{out} has corrected rows. To use them elsewhere, give --from {out}, not --out.")
+        if destinations and not (show or attention):
+            job.pass_over_finished(
+                " --overwrite redoes those that a model captioned." * (not overwrite)
+            )
+            if not job.photos:
+                raise SystemExit(1 if unread else 0)
+        opened, search = open_with(model, options)
+        if attention:
+            from kerascap.reports import attention as sheets
 
-        sheets.check_attention_maps(opened)
-    if min_confidence and opened.calibration is None:
-        warn("this model's confidence is not calibrated: it only ranks captions.")
+            sheets.check_attention_maps(opened)
+        if min_confidence and opened.calibration is None:
+            warn("this model's confidence is not calibrated: it only ranks captions.")
 
-    def source(photo: Path) -> Row:
-        return caption_row(photo, opened, author, search, candidates, min_confidence, tagger)
+        def source(photo: Path) -> Row:
+            return caption_row(photo, opened, author, search, candidates, min_confidence, tagger)
 
+        captioned = _run(job, source, printing, as_json)
+        if attention and captioned:
+            sheets.draw_attention_sheet(Path(attention), opened, captioned)
+    if show:
+        from kerascap.reports.sheet import draw_sheet
+
+        draw_sheet(Path(show), captioned)
+    if job.failed or unread:
+        raise SystemExit(1)
+
+
+def _run(
+    job: Job, source: Callable[[Path], Row | None], printing: bool, as_json: bool
+) -> list[tuple[Path, str]]:
+    """The photos that got a caption, each with it."""
     captioned = []
     # On a terminal the printed lines show the progress, and a bar would run through them.
     with closing(job.run(source, bar=not (printing and sys.stdout.isatty()))) as rows:
@@ -134,14 +182,22 @@ def caption(
                 _print(row, as_json)
             if row.caption is not None:
                 captioned.append((row.photo, row.caption))
-    if show:
-        from kerascap.reports.sheet import draw_sheet
+    return captioned
 
-        draw_sheet(Path(show), captioned)
-    if attention and captioned:
-        sheets.draw_attention_sheet(Path(attention), opened, captioned)
-    if job.failed or unread:
-        raise SystemExit(1)
+
+def _corrections(table: str, min_confidence: float) -> Corrections:
+    context = click.get_current_context()
+    given = [
+        param.opts[0]
+        for param in context.command.params
+        if param.name not in _WITH_FROM
+        and context.get_parameter_source(str(param.name)) is ParameterSource.COMMANDLINE
+    ]
+    if refused := [flag for flag in given if flag in ("--out", "--attention")]:
+        raise click.UsageError(f"--from goes with --sidecars, --xmp or --show, not {refused[0]}.")
+    if given:
+        warn(f"--from runs no model, so it makes no use of {', '.join(given)}.")
+    return Corrections(Path(table), min_confidence)
 
 
 def _tagger(count: int | None, tag_list: str | None, has_place: bool) -> Tagger | None:
@@ -150,7 +206,7 @@ def _tagger(count: int | None, tag_list: str | None, has_place: bool) -> Tagger 
             raise click.UsageError("--tag-list goes with --tags N, the number of tags a photo.")
         return None
     if not has_place:
-        warn("a sidecar holds only the caption. To get the tags, add --out or --json.")
+        warn("a sidecar holds only the caption. To get the tags, add --out, --xmp or --json.")
         return None
     return Tagger(count, tag_list)
 

@@ -76,6 +76,15 @@ def write_text(path: Path, text: str) -> None:
         draft.write_text(text, encoding="utf-8", newline="\n")
 
 
+def rewrite(path: Path, content: bytes) -> None:
+    """As `write_text`, for a file that may be another program's: it keeps its mode and owner."""
+    with _draft_of(path) as draft:
+        draft.write_bytes(content)
+        with suppress(OSError, AttributeError):  # it is new, or the system has no such things
+            shutil.copymode(path, draft)
+            os.chown(draft, path.stat().st_uid, path.stat().st_gid)
+
+
 @contextmanager
 def _draft_of(path: Path) -> Iterator[Path]:
     stem = f".draft-{uuid.uuid4().hex[:8]}"

@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
@@ -102,6 +103,15 @@ def walk(
         for name in sorted(filter(is_image_name, pipes)):
             unread(folder / name, "a pipe or a device, not a file")
         yield folder, folders, sorted(shown - pipes)
+
+
+def files_by_stem(folder: Path) -> dict[str, list[Path]]:
+    """What the folder holds, by the `folded` name less its last extension."""
+    files = defaultdict(list)
+    with suppress(OSError):  # then its photos are reported one by one
+        for file in sorted(folder.iterdir()):
+            files[folded(file.stem)].append(file)
+    return files
 
 
 def find_images(paths: Iterable[str | Path], unread: list[Path] | None = None) -> list[Path]:

@@ -143,6 +143,16 @@ def open_image_file(source: str | os.PathLike | bytes | bytearray) -> io.Buffere
     return file.open("rb")
 
 
+@contextmanager
+def image_header(photo: Path) -> Iterator[Image.Image]:
+    """The image for its metadata alone: no pixel is decoded."""
+    try:
+        with open_image_file(photo) as file, Image.open(file, formats=_FORMATS) as image:
+            yield image
+    except (*_DAMAGE, Image.DecompressionBombError) as error:
+        raise ImageError(str(photo), "its metadata cannot be read") from error
+
+
 def _draft(image: Image.Image, least: int) -> None:
     if isinstance(image, JpegImagePlugin.JpegImageFile):
         image.draft(None, (least, least))

@@ -68,13 +68,17 @@ class Provenance(NamedTuple):
 _Index = dict[str, dict[str, Provenance]]  # by the caption, then by the file's name or the photo
 
 
+def by_model(written: Provenance | None) -> bool:
+    return written is not None and written.model != PERSON
+
+
 def is_generated(caption: object, provenance: object, score: object) -> bool:
     """Whether a row of a table of ours has the caption that a model wrote.
 
     A row of kerascap 0.1 has a score and no provenance, so a correction there cannot be seen.
     """
     if written := Provenance.parse(provenance):
-        return written.model != PERSON and written.caption == caption_fingerprint(str(caption))
+        return by_model(written) and written.caption == caption_fingerprint(str(caption))
     return not provenance and re.match(r"\s*-\d", str(score)) is not None
 
 

@@ -7,8 +7,9 @@ from kerascap._support.console import say, warn
 from kerascap._support.paths import user_path
 from kerascap.data.caption_set import CaptionSet, Example
 from kerascap.data.digests import image_digests
-from kerascap.data.folders import find_images
+from kerascap.data.folders import find_images, is_image_name
 from kerascap.data.images import ImageError
+from kerascap.data.library import is_xmp
 from kerascap.data.loading import parse_captions
 from kerascap.data.provenance import photo_fingerprints
 from kerascap.data.readers.rows import NoCaptions
@@ -22,7 +23,8 @@ _SHOWN = 3
 def lacks_references(source: DataSource) -> bool:
     """Whether it is a folder with no captions, or only those that `kerascap caption` wrote.
 
-    Captions that cannot be read count as references.
+    Captions that cannot be read count as references. Descriptions in the photos' metadata count
+    only if most photos have one, as any folder may hold a few such photos.
     """
     if source.built_in or not user_path(source.data).is_dir():
         return False
@@ -30,6 +32,10 @@ def lacks_references(source: DataSource) -> bool:
         data = parse_captions(source)
     except NoCaptions:
         return True
+    if all(e.file and (is_xmp(e.file) or is_image_name(e.file.name)) for e in data.examples):
+        described = sum(not e.generated for e in data.examples)
+        if 0 < 2 * described <= len(data.examples) + len(data.problems):
+            return True
     ours = all(len(e.generated) == len(e.captions) for e in data.examples)
     return ours and bool(data.examples) and not any(p.skipped for p in data.problems)
 

@@ -17,7 +17,7 @@ from kerascap.data.provenance import (
     photo_fingerprint,
 )
 from kerascap.destinations.rows import Author, Row, joined
-from kerascap.destinations.table_file import TableFile
+from kerascap.destinations.table_file import TableFile, is_corrected
 from kerascap.destinations.table_formats import Cells
 from kerascap.errors import InputError
 from kerascap.formats.calibration import UNSURE
@@ -30,8 +30,9 @@ class Corrections(TableFile):
     fingerprint. Any other is as its model gave it, and may be unsure.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, min_confidence: float = 0.0) -> None:
         super().__init__(path, "--from")
+        self._min_confidence = min_confidence
         try:
             self._table = self._parse(path.read_bytes(), only_ours=False)
         except OSError as error:
@@ -57,10 +58,12 @@ class Corrections(TableFile):
         photos = [Path(os.path.realpath(p.parent), p.name) for p in places if is_file(p)]
         here = Path.cwd()
         photos = [p.relative_to(here) if p.is_relative_to(here) else p for p in photos]
-        return sorted({photo for photo in photos if is_image_name(photo.name)})
+        if not (found := sorted({photo for photo in photos if is_image_name(photo.name)})):
+            raise InputError(f"No photo of {self.path} is where it says. Give their folder too.")
+        return found
 
     def row(self, photo: Path) -> Row | None:
-        """None if the table has none. An ImageError if the photo or the row cannot be used.
+        """None if it has no row, or an empty one. An ImageError if either cannot be used.
 
         A photo that was moved or renamed is known by its content. Of several rows, the first that
         a person wrote counts.
@@ -70,17 +73,23 @@ class Corrections(TableFile):
         named = self._at[self._place(photo)]
         rows = [cells for cells in named if _photo_of(cells) in (digest, None)]
         rows = rows or self._of_content[digest]
-        if not rows and (rows := list(filter(_is_corrected, named))):
+        if not rows and (rows := list(filter(is_corrected, named))):
             warn(f"{photo} has changed since its row was made. The corrected caption is used.")
         if not rows:
             return None
         self._found.update(map(id, rows))
-        return self._row(photo, digest, next(filter(_is_corrected, rows), rows[0]))
+        cells = next(filter(is_corrected, rows), rows[0])
+        is_empty = not (str(cells.get("caption") or "").strip() or cells.get("tags"))
+        return None if is_empty else self._row(photo, digest, cells)
 
-    def lost(self) -> list[str]:
-        """The images of the corrected rows whose photos are gone, and which `row` has not met."""
+    def tell_of_lost(self) -> None:
+        """Warn of the corrected rows whose photos are gone, and which `row` has not met."""
         gone = (c for place, rows in self._at.items() if not os.path.lexists(place) for c in rows)
-        return [c.get("image", "") for c in gone if _is_corrected(c) and id(c) not in self._found]
+        if lost := [c for c in gone if is_corrected(c) and id(c) not in self._found]:
+            warn(
+                f"{len(lost):,} corrected rows of {self.path} were not used, as their photos are "
+                f"not found, such as {lost[0].get('image')!r}. Paths start at the table's folder."
+            )
 
     def _row(self, photo: Path, digest: str, cells: Cells) -> Row:
         text = cells.get("caption")
@@ -89,23 +98,22 @@ class Corrections(TableFile):
             raise ImageError(str(photo), f"in {self.path}, {fault}")
         name = self._text(cells.get("model")) or str(self.path)
         listed = self._text(joined(cells.get("tags"))).split(";")
-        tags = [tag.strip() for tag in listed if tag.strip()] if "tags" in cells else None
+        tags = (
+            [tag.strip() for tag in listed if tag.strip()]
+            if cells.get("tags") or cells.get("tags_provenance")
+            else None
+        )
         tagger = _author(joined(cells.get("tags")), cells.get("tags_provenance"))
-        if _is_corrected(cells):
+        if is_corrected(cells):
             return Row(photo, digest, caption, 0.0, 1.0, Author(name, PERSON, tagger), tags=tags)
         written = Provenance.parse(cells.get("provenance"))
         author = Author(name, written.model if written else fingerprint(name), tagger)
         score, confidence = _number(cells.get("score")), _number(cells.get("confidence"))
-        unsure = confidence < UNSURE
-        return Row(photo, digest, caption or None, score, confidence, author, unsure, tags=tags)
+        kept = caption if caption and confidence >= self._min_confidence else None
+        return Row(photo, digest, kept, score, confidence, author, confidence < UNSURE, tags=tags)
 
     def _text(self, cell: object) -> str:
         return self._table.spellings(str(cell or ""))[0]
-
-
-def _is_corrected(cells: Cells) -> bool:
-    caption = str(cells.get("caption") or "").strip()
-    return bool(caption) and not is_generated(caption, cells.get("provenance"), cells.get("score"))
 
 
 def _photo_of(cells: Cells) -> str | None:

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from kerascap._support.console import progress, say, warn
 from kerascap.data.images import ImageError
-from kerascap.data.provenance import photo_fingerprints
+from kerascap.data.library import XMP_SUFFIX
+from kerascap.data.provenance import PERSON, photo_fingerprints
 from kerascap.data.readers.sidecars import SIDECAR_SUFFIXES
 from kerascap.destinations.rows import Author, Destination, Row
 from kerascap.formats.calibration import UNSURE
@@ -18,14 +19,14 @@ class Job:
     def __init__(
         self, photos: Sequence[Path], destinations: Sequence[Destination], author: Author
     ) -> None:
-        self.photos, self.failed = list(photos), 0
+        self.photos, self.failed, self._author = list(photos), 0, author
         self._lacking: dict[Destination, set[Path]] = {}
         if destinations:
             # photos/* also names the sidecars that an earlier call wrote.
             self.photos = [
                 file
                 for file in dict.fromkeys(photos)
-                if file.suffix.lower() not in SIDECAR_SUFFIXES
+                if file.suffix.lower() not in (*SIDECAR_SUFFIXES, XMP_SUFFIX)
             ]
             digests = dict(zip(self.photos, photo_fingerprints(self.photos), strict=True))
             self._lacking = {place: place.lacking(digests, author) for place in destinations}
@@ -45,7 +46,7 @@ class Job:
         `source` is a model's `caption_row`, or a table's `Corrections.row`. Close the iterator if
         you leave it early, so that the rows held back are written.
         """
-        captioned = blank = doubtful = 0
+        captioned = doubtful = 0
         shown = progress("Captioning", len(self.photos)) if bar else nullcontext(int)
         with shown as advance, ExitStack() as at_the_end:
             for destination in self._lacking:
@@ -54,16 +55,23 @@ class Job:
                 row = self._delivered(photo, source)
                 advance(1)
                 if row:
-                    blank += row.caption is None
                     captioned += row.caption is not None
                     doubtful += row.caption is not None and row.unsure
                     yield row
-        if self._lacking:
-            left_out = f" {blank:,} fell below --min-confidence." * bool(blank)
-            say(f"Captioned {captioned:,} of {len(self.photos):,} photos.{left_out}")
-            if doubtful:
-                way_out = f"--min-confidence {UNSURE} leaves such photos without one"
-                warn(f"the model is unsure of {doubtful:,} of these captions. {way_out}.")
+        if self._lacking or self._author.digest == PERSON:
+            self._sum_up(captioned, doubtful)
+
+    def _sum_up(self, captioned: int, doubtful: int) -> None:
+        share = f"{captioned:,} of {len(self.photos):,} photos"
+        done, why = f"Captioned {share}.", "fell below --min-confidence"
+        if self._author.digest == PERSON:
+            done = f"Took the captions of {share} from {self._author.name}."
+            why = f"have none there, or {why}"
+        blank = len(self.photos) - captioned - self.failed
+        say(done + f" {blank:,} {why}." * bool(blank))
+        if doubtful:
+            way_out = f"--min-confidence {UNSURE} leaves such photos without one"
+            warn(f"the model is unsure of {doubtful:,} of these captions. {way_out}.")
 
     def _delivered(self, photo: Path, source: Callable[[Path], Row | None]) -> Row | None:
         try:

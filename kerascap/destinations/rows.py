@@ -9,7 +9,13 @@ from typing import Any, NamedTuple, Protocol, Self
 from kerascap._support.paths import user_path
 from kerascap.data.digests import file_digests
 from kerascap.data.images import load_image
-from kerascap.data.provenance import Provenance, caption_fingerprint, fingerprint, photo_fingerprint
+from kerascap.data.provenance import (
+    PERSON,
+    Provenance,
+    caption_fingerprint,
+    fingerprint,
+    photo_fingerprint,
+)
 from kerascap.formats.calibration import UNSURE
 from kerascap.formats.manifest import (
     GRAPH,
@@ -23,6 +29,8 @@ from kerascap.formats.search import Caption, Search
 from kerascap.formats.versions import read_stamped
 from kerascap.inference.base import BaseCaptioner
 from kerascap.tags.tagger import Tagger
+
+BY_A_PERSON = "that a person may have written or corrected"
 
 
 class Author(NamedTuple):
@@ -73,6 +81,10 @@ class Row:
     def provenance(self) -> Provenance:
         return Provenance(self.digest, self.model.digest, caption_fingerprint(self.caption or ""))
 
+    @property
+    def tags_provenance(self) -> Provenance:
+        return Provenance(self.digest, self.model.tagger, caption_fingerprint(joined(self.tags)))
+
     def fields(self) -> dict[str, Any]:
         """What `caption --json` prints."""
         fields: dict[str, Any] = {"image": str(self.photo), "caption": self.caption}
@@ -86,8 +98,7 @@ class Row:
         """Tags have a provenance of their own: they are made and corrected apart from captions."""
         if self.tags is None:
             return {}
-        written = Provenance(self.digest, self.model.tagger, caption_fingerprint(joined(self.tags)))
-        return {"tags": self.tags, "tags_provenance": str(written)}
+        return {"tags": self.tags, "tags_provenance": str(self.tags_provenance)}
 
 
 def joined(tags: object) -> str:
@@ -106,6 +117,25 @@ class Destination(Protocol):
 
     def flush(self) -> None:
         """Write the rows that `add` has held back."""
+
+
+def why_kept(written: Provenance | None, photo: str, model: str, overwrite: bool) -> str | None:
+    """Why a caption that we put beside a photo stays: '' if it is up to date, None if it may go.
+
+    `model` is PERSON when the rows come from a table. `may_replace` then decides for each.
+    """
+    if not written or model == PERSON:
+        return None
+    if written.model == PERSON:
+        return BY_A_PERSON
+    if overwrite or written.photo != photo:
+        return None
+    return "of another model or search, which only --overwrite redoes" * (written.model != model)
+
+
+def may_replace(written: Provenance | None, row: Row) -> bool:
+    """A correction that we copied from a table gives way only to another correction."""
+    return not written or written.model != PERSON or row.model.digest == PERSON
 
 
 def caption_row(

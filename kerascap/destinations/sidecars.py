@@ -9,11 +9,11 @@ from pathlib import Path
 
 from kerascap._support.console import say
 from kerascap._support.storage import NoRoomError, write_text
-from kerascap.data.folders import folded, is_image_name
+from kerascap.data.folders import files_by_stem, folded, is_image_name
 from kerascap.data.images import ImageError
-from kerascap.data.provenance import Provenance, SidecarRecord
+from kerascap.data.provenance import PERSON, Provenance, SidecarRecord
 from kerascap.data.readers.sidecars import SIDECAR_SUFFIXES
-from kerascap.destinations.rows import Author, Row
+from kerascap.destinations.rows import BY_A_PERSON, Author, Row, may_replace, why_kept
 
 
 class Sidecars:
@@ -24,19 +24,19 @@ class Sidecars:
 
     def __init__(self, overwrite: bool = False) -> None:
         self._overwrite, self._record = overwrite, SidecarRecord()
-        self._by_stem = cache(_by_stem)
+        self._by_stem = cache(files_by_stem)
 
     def lacking(self, photos: Mapping[Path, str], model: Author) -> set[Path]:
         lacking, kept = set(), defaultdict(list)
         for photo, digest in photos.items():
             target, found = self._sidecars(photo)
-            written = found.get(target)
-            if None in found.values():
-                kept["that a person may have written or corrected" * self._overwrite].append(photo)
-            elif self._overwrite or not written or written.photo != digest:
+            reason = why_kept(found.get(target), digest, model.digest, self._overwrite)
+            if None in found.values() or reason == BY_A_PERSON:
+                kept[BY_A_PERSON * (self._overwrite or model.digest == PERSON)].append(photo)
+            elif reason is None:
                 lacking.add(photo)
-            elif written.model != model.digest:
-                kept["of another model or search, which only --overwrite redoes"].append(photo)
+            else:
+                kept[reason].append(photo)
         for reason, which in kept.items():
             if reason:
                 say(f"Kept the sidecars {reason} ({len(which):,}, such as for {which[0]}).")
@@ -46,8 +46,11 @@ class Sidecars:
         target, found = self._sidecars(row.photo)
         if None in found.values():  # it was written or corrected while the job ran
             return
+        if not all(may_replace(written, row) for written in found.values()):
+            say(f"{row.photo} keeps its corrected sidecar: this row's caption is a model's.")
+            return
         try:
-            if row.caption is not None:
+            if row.caption is not None and found.get(target) != row.provenance:
                 # The record comes first, so that a kill leaves no sidecar of ours unrecorded.
                 self._record.add(target, row.model.name, row.provenance)
                 write_text(target, row.caption + "\n")
@@ -85,14 +88,6 @@ class Sidecars:
             if sidecar.is_file():
                 return self._record.find(sidecar, sidecar.read_text("utf-8-sig"), photo)
         return None
-
-
-def _by_stem(folder: Path) -> dict[str, list[Path]]:
-    files = defaultdict(list)
-    with suppress(OSError):  # then its photos are reported one by one
-        for file in sorted(folder.iterdir()):
-            files[folded(file.stem)].append(file)
-    return files
 
 
 def _is_sidecar(file: Path) -> bool:

@@ -21,7 +21,7 @@ from kerascap._support.storage import check_writable, staged
 from kerascap.data.cells import as_utf8
 from kerascap.data.provenance import Provenance, is_generated
 from kerascap.destinations.rows import Author, Row, joined
-from kerascap.destinations.table_file import TableFile
+from kerascap.destinations.table_file import TableFile, is_corrected
 from kerascap.destinations.table_formats import Cells, Csv, JsonLines
 from kerascap.errors import InputError
 
@@ -38,6 +38,7 @@ class Table(TableFile):
             raise InputError(f"{path} is read-only. Give another --out.")
         self._overwrite, self._candidates = overwrite, candidates or 1
         self._lock = FileLock(self.path.with_name(f".{self.path.name}.lock"))
+        self.corrected = 0  # of the photos that `lacking` was given
         self._held: list[Row] = []
         self._due, self._backed_up = 0.0, False
         self._cut: tuple[str, str] | None = None
@@ -58,6 +59,7 @@ class Table(TableFile):
         kept = defaultdict(list)
         for place, photo in places.items():
             rows, wanted = found[place], (photos[photo], model.digest)
+            self.corrected += any(map(is_corrected, rows))
             may_be_cut = self._cut and self._cut[0] == place
             if not rows or may_be_cut or any(self._is_stale(row, wanted) for row in rows):
                 lacking.add(photo)

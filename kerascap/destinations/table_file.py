@@ -8,6 +8,7 @@ from collections import defaultdict
 from functools import cache
 from pathlib import Path
 
+from kerascap.data.provenance import is_generated
 from kerascap.destinations.table_formats import Cells, Csv, JsonLines
 from kerascap.errors import InputError
 
@@ -54,3 +55,9 @@ class TableFile:
 
     def _place(self, photo: Path) -> str:
         return unicodedata.normalize("NFC", f"{self._real_folder(photo.parent)}/{photo.name}")
+
+
+def is_corrected(cells: Cells) -> bool:
+    """Whether a person wrote or changed its caption."""
+    caption = str(cells.get("caption") or "").strip()
+    return bool(caption) and not is_generated(caption, cells.get("provenance"), cells.get("score"))

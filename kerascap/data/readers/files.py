@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from kerascap.data.folders import ImageFinder, is_file, is_image_name
+from kerascap.data.library import is_xmp
 from kerascap.data.readers.json_files import read_json
 from kerascap.data.readers.lines import read_plain
 from kerascap.data.readers.rows import NotCaptions, Reading, read_text
@@ -36,6 +37,8 @@ def _read_file(file: Path, source: DataSource, finder: ImageFinder) -> Reading:
         raise NotCaptions(f"{file}: save this table as CSV (in Excel, 'CSV UTF-8'), and give that.")
     if suffix in _ARCHIVES:
         raise NotCaptions(f"{file} is an archive: unpack it, and give the folder.")
+    if is_xmp(file):
+        raise NotCaptions(f"{file} describes one photo. Give the folder of photos as DATA.")
     if is_image_name(file.name):
         raise NotCaptions(f"{file} is an image. DATA is a caption file, or a folder with captions.")
     large = is_file(file) and file.stat().st_size > _LARGE_BYTES

@@ -1,5 +1,6 @@
 """Telling which files hold the captions."""
 
+import itertools
 import re
 from dataclasses import replace
 from fnmatch import fnmatch
@@ -8,7 +9,9 @@ from pathlib import Path
 from kerascap._support.paths import user_path
 from kerascap.data.caption_set import Problem
 from kerascap.data.folders import ImageFinder, image_stem, is_image_name, walk, without_query
+from kerascap.data.library import XMP_SUFFIX, is_xmp
 from kerascap.data.readers.columns import SAMPLE_ROWS
+from kerascap.data.readers.descriptions import read_descriptions
 from kerascap.data.readers.files import SUFFIXES, read_file
 from kerascap.data.readers.lines import OnlyNames, listed_split
 from kerascap.data.readers.rows import NoCaptions, NotCaptions, Reading, Undecided, clean_name
@@ -38,6 +41,11 @@ def read_captions(path: Path, source: DataSource) -> Reading:
         return _placed({path: read_file(path, source, finder)}, top)
     closed: list[Problem] = []
     files = _caption_files(path, source, closed)
+    if _asks_for_descriptions(source):
+        reading = read_descriptions(path, finder)
+        return _of_folder(reading, path, closed)
+    has_xmp = any(map(is_xmp, files))
+    files = list(itertools.filterfalse(is_xmp, files))
     shards = [file for file in files if file.suffix.lower() in SHARD_SUFFIXES]
     files = [file for file in files if file.suffix.lower() not in SHARD_SUFFIXES]
     named = {file for file in files if _is_of_one_image(file, finder)}
@@ -64,16 +72,20 @@ def read_captions(path: Path, source: DataSource) -> Reading:
         reading = _read_shards(path, shards, source, finder)
         return replace(reading, problems=reading.problems + closed)
     else:
+        is_pointed = source.captions or source.images or source.features
+        if not (likely or is_pointed or any(type(r) is Undecided for r in reasons.values())):
+            reading = read_descriptions(path, finder)
+            if reading.rows:
+                return _of_folder(reading, path, closed)
+            damaged = [problem for problem in reading.problems if problem.skipped]
+            reasons |= {problem.file: NotCaptions(str(problem)) for problem in damaged}
         chosen = likely or tables or fallbacks
     if not source.captions:
         _refuse_several(path, list(chosen), sidecars)
     if chosen:
         reading = _placed(chosen, path)
     elif sidecars:
-        reading = read_sidecars(sidecars, path, finder, source.encoding)
-        split = _own_split(path)
-        for row in reading.rows:
-            row.split = split
+        reading = _of_folder(read_sidecars(sidecars, path, finder, source.encoding), path, [])
     else:
         causes = [*(InputError(str(p)) for p in closed), *reasons.values()]
         only_photos = finder.by_stem and not (causes or source.captions or source.images)
@@ -81,6 +93,22 @@ def read_captions(path: Path, source: DataSource) -> Reading:
     if unread := [file for file in likely if file not in chosen and file not in sidecars] + shards:
         name = unread[0].relative_to(path).as_posix()
         reading.notes.append(f"{path}: {name} was not read; --captions chooses the files.")
+    if has_xmp and not source.captions:
+        reading.notes.append(
+            f"{path}: the XMP sidecars were not read; --captions '*.xmp' reads them."
+        )
+    return replace(reading, problems=reading.problems + closed)
+
+
+def _asks_for_descriptions(source: DataSource) -> bool:
+    return (source.captions or "").lower() == f"*{XMP_SUFFIX}"
+
+
+def _of_folder(reading: Reading, folder: Path, closed: list[Problem]) -> Reading:
+    """Captions that lie with their photos, in a folder that may be one split."""
+    split = _own_split(folder)
+    for row in reading.rows:
+        row.split = split
     return replace(reading, problems=reading.problems + closed)
 
 
@@ -92,8 +120,8 @@ def _nothing_found(folder: Path, reasons: list[InputError], kind: type[InputErro
         return reasons[0]
     return kind(
         f"{folder}: found no captions. Expected a CSV, TSV, JSON, JSON Lines or Parquet file of "
-        "images and captions, WebDataset shards, or a .txt beside each image."
-        + "".join(f"\n  {reason}" for reason in reasons[:5])
+        "images and captions, WebDataset shards, a .txt beside each image, or descriptions in "
+        "XMP or IPTC." + "".join(f"\n  {reason}" for reason in reasons[:5])
     )
 
 
@@ -151,9 +179,9 @@ def _caption_files(folder: Path, source: DataSource, problems: list[Problem]) ->
         if at.parent in runs or (at != folder and {"run.json", "history.jsonl"} & set(names)):
             runs.add(at)  # a training run was written into the data's folder
             continue
-        names = [name for name in names if name.lower().endswith(SUFFIXES)]
+        names = [name for name in names if name.lower().endswith((*SUFFIXES, XMP_SUFFIX))]
         files += [at / name for name in names if not _NEVER.match(name)]
-    if not pattern:
+    if not pattern or _asks_for_descriptions(source):
         return files
     chosen = [
         file

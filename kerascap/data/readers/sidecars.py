@@ -15,7 +15,7 @@ from kerascap.data.folders import (
     is_mask,
     masks_note,
 )
-from kerascap.data.provenance import SidecarRecord
+from kerascap.data.provenance import SidecarRecord, by_model
 from kerascap.data.readers.rows import Reading, Row, UnreadableText, read_text
 
 SIDECAR_SUFFIXES = (".txt", ".caption")
@@ -75,7 +75,7 @@ def read_sidecars(files: Sequence[Path], top: Path, finder: ImageFinder, encodin
             continue
         for number, line in captions_in(text) or [(1, "")]:
             written = record.find(file, line, images[0] if images else None)
-            reading.rows.append(Row(file, number, image, line, generated=written is not None))
+            reading.rows.append(Row(file, number, image, line, generated=by_model(written)))
     if count := sum("\n" in str(row.caption) for row in reading.rows):
         reading.notes.append(
             f"{top}: read each sidecar that is in paragraphs ({count:,}) as one caption. For a "

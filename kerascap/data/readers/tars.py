@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from kerascap.data.folders import is_clutter, is_image_name, is_mask
-from kerascap.data.provenance import SIDECAR_RECORD, fingerprint, recorded
+from kerascap.data.provenance import SIDECAR_RECORD, by_model, fingerprint, recorded
 from kerascap.data.readers.rows import LONGEST_LINE, TOO_LONG
 from kerascap.data.readers.sidecars import SIDECAR_SUFFIXES, captions_in
 
@@ -63,7 +63,7 @@ def _written(tar: tarfile.TarFile) -> dict[str, list[str]]:
     for member in tar:
         if posixpath.basename(member.name) == SIDECAR_RECORD and member.isfile():
             for _, entry in recorded(tar.extractfile(member) or ()):
-                written[entry.photo].append(entry.caption)
+                written[entry.photo] += [entry.caption] * by_model(entry)
     return written
 
 
