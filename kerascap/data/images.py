@@ -13,7 +13,7 @@ from typing import IO, Any
 
 import numpy as np
 import pillow_heif
-from PIL import ExifTags, Image, JpegImagePlugin, PngImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, JpegImagePlugin, PngImagePlugin, UnidentifiedImageError
 
 from kerascap.data.deep_images import deep_reader, from_samples
 from kerascap.errors import InputError
@@ -144,7 +144,7 @@ def open_image_file(source: str | os.PathLike | bytes | bytearray) -> io.Buffere
 
 
 @contextmanager
-def image_header(photo: Path) -> Iterator[Image.Image]:
+def image_header(photo: Path) -> Iterator[ImageFile.ImageFile]:
     """The image for its metadata alone: no pixel is decoded."""
     try:
         with open_image_file(photo) as file, Image.open(file, formats=_FORMATS) as image:

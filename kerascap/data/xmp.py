@@ -43,7 +43,7 @@ class Packet:
             self._tree = etree.fromstring(content, parser).getroottree()
         except etree.XMLSyntaxError as error:
             raise ValueError(error.msg) from error
-        self._rdf = next(self._tree.iter(_tag("rdf:RDF")), None)
+        self._rdf: etree._Element = next(self._tree.iter(_tag("rdf:RDF")), None)
         if self._rdf is None or self._tree.docinfo.doctype:
             raise ValueError("it has no rdf:RDF" if self._rdf is None else "it has a DOCTYPE")
 

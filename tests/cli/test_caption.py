@@ -72,7 +72,9 @@ def test_a_table_knows_a_model_by_its_content_and_its_options(caption, model, sm
         assert result.exit_code == 1 and "does not exist" in result.stderr
 
 
-@pytest.mark.parametrize("flags", [["--sidecars"], ["--out", "t.csv"], ["--out", "t.jsonl"]])
+@pytest.mark.parametrize(
+    "flags", [["--sidecars"], ["--xmp"], ["--out", "t.csv"], ["--out", "t.jsonl"]]
+)
 def test_what_we_wrote_is_counted_and_never_scored_against_unasked(cli, caption, model, flags):
     texts = [record["caption"] for record in records(caption("--json", *flags).stdout)]
     results = [{"image_id": n, "caption": text} for n, text in zip(NAMES, texts, strict=True)]
@@ -86,12 +88,20 @@ def test_what_we_wrote_is_counted_and_never_scored_against_unasked(cli, caption,
         assert refused.exit_code == 1 and "--keep-generated" in refused.stderr
         asked = json.loads(cli(*words, "--json", "--keep-generated").stdout)
         assert asked["images"] == 3 and "A model wrote 3" in asked["warnings"][-1]
-    file = Path(flags[1] if flags[1:] else "c.txt")
+    file = Path(flags[1] if flags[1:] else {"--sidecars": "c.txt", "--xmp": "c.png.xmp"}[flags[0]])
     file.write_bytes(b"My own words".join(file.read_bytes().rsplit(texts[2].encode(), 1)))
     for words in commands:
         report = json.loads(cli(*words, "--json").stdout)
         assert report["images"] == 1 and report["left_out"]["generated_captions"] == 2
         assert "Left out: 2 of the references" in cli(*words).stdout
+
+
+def test_out_says_that_only_from_takes_corrections_elsewhere(caption):
+    first = caption("--json", "--out", "t.jsonl", "--xmp")
+    assert "--from" not in first.stderr
+    Path("t.jsonl").write_text(first.stdout.replace(records(first.stdout)[0]["caption"], "Mine", 1))
+    again = caption("--out", "t.jsonl", "--xmp", "c.png.xmp")
+    assert again.exit_code == 0 and "--from t.jsonl" in again.stderr
 
 
 def test_a_bad_photo_is_passed_over_and_tried_again(caption, tmp_path):

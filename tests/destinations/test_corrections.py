@@ -116,13 +116,6 @@ def test_show_draws_the_corrected_captions(tmp_path, cli, monkeypatch):
     assert drawn == [(photo, "Mine, on two lines")] and "no use of --model" in result.stderr
 
 
-def test_out_says_that_it_does_not_spread_corrections(job):
-    job(Table(Path("t.csv")), *ALL)
-    correct("t.csv", "one sees a bee", "My bee")
-    job(table := Table(Path("t.csv")), *ALL)
-    assert table.corrected == 1
-
-
 @pytest.mark.parametrize(
     ("content", "cause"),
     [

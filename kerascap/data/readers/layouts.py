@@ -75,7 +75,9 @@ def read_captions(path: Path, source: DataSource) -> Reading:
         is_pointed = source.captions or source.images or source.features
         if not (likely or is_pointed or any(type(r) is Undecided for r in reasons.values())):
             reading = read_descriptions(path, finder)
-            if reading.rows:
+            # A table that names its images by number outweighs a few descriptions.
+            if len(reading.rows) > len(reading.problems) * bool(readings):
+                reading.notes += [_unread_note(file, path) for file in list(readings)[:1]]
                 return _of_folder(reading, path, closed)
             damaged = [problem for problem in reading.problems if problem.skipped]
             reasons |= {problem.file: NotCaptions(str(problem)) for problem in damaged}
@@ -91,13 +93,17 @@ def read_captions(path: Path, source: DataSource) -> Reading:
         only_photos = finder.by_stem and not (causes or source.captions or source.images)
         raise _nothing_found(path, causes, NoCaptions if only_photos else InputError)
     if unread := [file for file in likely if file not in chosen and file not in sidecars] + shards:
-        name = unread[0].relative_to(path).as_posix()
-        reading.notes.append(f"{path}: {name} was not read; --captions chooses the files.")
+        reading.notes.append(_unread_note(unread[0], path))
     if has_xmp and not source.captions:
         reading.notes.append(
             f"{path}: the XMP sidecars were not read; --captions '*.xmp' reads them."
         )
     return replace(reading, problems=reading.problems + closed)
+
+
+def _unread_note(file: Path, folder: Path) -> str:
+    name = file.relative_to(folder).as_posix()
+    return f"{folder}: {name} was not read; --captions chooses the files."
 
 
 def _asks_for_descriptions(source: DataSource) -> bool:

@@ -59,7 +59,7 @@ def tar_samples(file: Path) -> Iterator[Sample]:
 
 def _written(tar: tarfile.TarFile) -> dict[str, list[str]]:
     """Captions' fingerprints by their photo's, from the records that were packed with sidecars."""
-    written = defaultdict(list)
+    written: dict[str, list[str]] = defaultdict(list)
     for member in tar:
         if posixpath.basename(member.name) == SIDECAR_RECORD and member.isfile():
             for _, entry in recorded(tar.extractfile(member) or ()):

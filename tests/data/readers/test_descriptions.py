@@ -81,6 +81,13 @@ def test_other_captions_come_first_unless_descriptions_are_asked_for(tmp_path):
         load_data(tmp_path / "a.xmp")
 
 
+def test_a_table_of_image_numbers_outweighs_a_stray_description(tmp_path):
+    write_photo(tmp_path / "000000000001.jpg", xmp=PACKET)
+    write_photo(tmp_path / "000000000002.jpg")
+    (tmp_path / "t.csv").write_text("image_id,caption\n1,A red square\n2,A dark square\n")
+    assert list(captions(tmp_path).values()) == [("A red square",), ("A dark square",)]
+
+
 def test_a_few_descriptions_do_not_make_references_of_a_folder_of_photos(tmp_path):
     source = DataSource(str(tmp_path))
     for name in "abc":
