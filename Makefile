@@ -25,6 +25,14 @@ $(BIN)/pip:
 	$(BIN)/pip install -e .
 	touch $@
 
+# Beam pins packages that kerascap shares, so its example is tested in an environment on top of ours.
+build/beam/.installed: .venv/.installed-test
+	$(BIN)/python -m venv build/beam
+	echo "import site; site.addsitedir('$$(echo $(CURDIR)/.venv/lib/*/site-packages)')" \
+	  > "$$(echo build/beam/lib/*/site-packages)/kerascap.pth"
+	build/beam/bin/python -m pip install apache-beam
+	touch $@
+
 .venv/.installed-%: setup.cfg | $(BIN)/pip
 	$(BIN)/pip install -e ".[$*]"
 	touch $@

@@ -36,7 +36,7 @@ _WITH_FROM = {"paths", "table", "show", "as_json", "sidecars", "xmp", "overwrite
     metavar="MODEL",
     default=DEFAULT_MODEL,
     show_default=True,
-    help="A model folder, a run, an export, or a shipped model's name.",
+    help="A model folder, a run, an export, a shipped model's name, or hf://OWNER/NAME.",
 )
 @model_options
 @path_option("--show", metavar="FILE", help="Also draw the photos with their captions: out.png.")

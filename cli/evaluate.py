@@ -28,7 +28,7 @@ from .score import load_objects, meteor_option, scoring_options
 def evaluate(model: str, data: str, **options: Any) -> None:
     """Caption a split of DATA with MODEL, and score the captions.
 
-    MODEL is a model folder, a run, an export, or a shipped model's name.
+    MODEL is a model folder, a run, an export, a shipped model's name, or hf://OWNER/NAME.
     """
     from kerascap.inference import evaluation
 

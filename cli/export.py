@@ -55,8 +55,8 @@ def export(
 ) -> None:
     """Write MODEL, with its encoder, for TF Serving or for a phone.
 
-    MODEL is a model folder, a run, or a shipped model's name. The export is run against the Keras
-    model, and kept only if the two agree.
+    MODEL is a model folder, a run, a shipped model's name, or hf://OWNER/NAME. The export is run
+    against the Keras model, and kept only if the two agree.
     """
     from kerascap.data import find_images
     from kerascap.export.targets import check_saved_model_target, check_tflite_target
@@ -73,8 +73,10 @@ def export(
 
     from kerascap.export import export_saved_model, export_tflite
     from kerascap.export.photos import validation_photos
+    from kerascap.formats.model_folder import is_name
 
-    files = files or validation_photos(user_path(model))
+    if not (files or is_name(model)):
+        files = validation_photos(user_path(model))
     if form == "tflite":
         written = export_tflite(captioner, path, quantize, search, photos=files)
     else:

@@ -21,7 +21,7 @@ from .model_options import model_options, open_with
     metavar="MODEL",
     default=DEFAULT_MODEL,
     show_default=True,
-    help="A model folder, a run, an export, or a shipped model's name.",
+    help="A model folder, a run, an export, a shipped model's name, or hf://OWNER/NAME.",
 )
 @click.option(
     "--host",

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 import kerascap  # noqa: F401  (sets TensorFlow's environment before any test imports it)
+from tests.mock_hub import hub  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")

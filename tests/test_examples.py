@@ -1,10 +1,13 @@
 import gzip
 import json
+import os
 import re
 import runpy
 import shlex
+import subprocess
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 from pillow_heif import register_heif_opener
@@ -93,3 +96,29 @@ def test_distillation_adds_to_the_training_split_alone(scenes, tmp_path):
     assert extra.captions == ("A dog sleeps.", "A dog that sleeps.")
     assert len(real.split("train")) == len(every.split("train")) - 1 == 2 * len(data.split("train"))
     assert [e.captions for e in every.split("val")] == [e.captions for e in real.split("val")]
+
+
+@pytest.mark.slow
+def test_two_beam_workers_each_load_the_model_once_and_write_every_row(tmp_path):
+    if not (python := os.environ.get("KERASCAP_BEAM_PYTHON")):
+        pytest.skip("KERASCAP_BEAM_PYTHON is not set to a Python that has apache-beam")
+    (tmp_path / "photos" / "more").mkdir(parents=True)
+    photos = [f"photos/{'more/' * (n % 2)}{n}é.png" for n in range(16)]
+    for name, scene in zip(photos, sample_scenes(16), strict=True):
+        Image.fromarray(scene).save(tmp_path / name)
+    for name in "bad.jpg", "notes.txt":
+        (tmp_path / "photos" / name).write_text("no photo")
+    root = Path(__file__).parents[1]
+    model = root / "tests/fixtures/format-1/policy.tflite"
+    command = [python, root / "examples/beam_captions.py", "photos/**", "out/all", "--model", model]
+    command += ["--direct_num_workers", "2", "--direct_running_mode", "multi_processing"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert done.stderr.count("__main__:Loading") == 2 and "failed: 1" in done.stdout
+    rows = pq.read_table(tmp_path / "out").to_pylist()
+    captions = open_model(model).caption([tmp_path / name for name in photos])
+    expected = [*zip(photos, captions, strict=True), ("photos/bad.jpg", None)]
+    assert sorted((row["image"], row["caption"]) for row in rows) == sorted(expected)
+    assert [row["error"][:12] for row in rows if row["error"]] == ["not an image"]
+    again = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert again.returncode == 2 and "Give a new name" in again.stderr

@@ -24,7 +24,7 @@ from kerascap.formats.manifest import (
     is_tflite,
     read_lite_manifest,
 )
-from kerascap.formats.model_folder import DESCRIPTION, find_model, is_shipped
+from kerascap.formats.model_folder import DESCRIPTION, find_model, is_name
 from kerascap.formats.search import Caption, Search
 from kerascap.formats.versions import read_stamped
 from kerascap.inference.base import BaseCaptioner
@@ -49,9 +49,8 @@ class Author(NamedTuple):
 
         `options` are whatever else changes its captions. One that is None does not count.
         """
-        path = user_path(model)
         content: object
-        if is_shipped(model) or not is_export(path):
+        if is_name(model) or not is_export(path := user_path(model)):
             content = read_stamped(find_model(model) / DESCRIPTION)  # it has the weights' checksums
         elif is_tflite(path):
             content = read_lite_manifest(path).to_json()  # and this, the file's

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from kerascap._support.console import warn
+from kerascap._support.downloads import HUB_NAME, fetch
 from kerascap.data.digests import remembered_checksum
-from kerascap.encoders.downloads import HUB_NAME, fetch
 from kerascap.errors import InputError, first_line
 
 REVISION_DIGITS = 16

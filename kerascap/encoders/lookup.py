@@ -14,10 +14,10 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
 
 from kerascap._support.caching import cached
+from kerascap._support.downloads import HUB_NAME
 from kerascap._support.paths import user_path
 from kerascap._support.registry import import_path, is_import_path
 from kerascap.encoders.checkpoints import CONFIG, KERAS_CONVERTER, Checkpoint
-from kerascap.encoders.downloads import HUB_NAME
 from kerascap.encoders.preprocessing import lacks_scaling, read_preprocessing
 from kerascap.encoders.presets import MAX_GRID, PRESETS, Preset
 from kerascap.errors import InputError, first_line

@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from kerascap._support.downloads import HUB_NAME, history
 from kerascap.encoders.checkpoints import Checkpoint
-from kerascap.encoders.downloads import HUB_NAME, history
 from kerascap.encoders.lookup import UNSCALED, find_preset, is_code, is_ours, weights_file
 from kerascap.encoders.preprocessing import lacks_scaling
 from kerascap.encoders.presets import BUILT_IN, PRESETS

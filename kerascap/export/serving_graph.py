@@ -14,18 +14,31 @@ from kerascap.search.step import any_rows
 
 
 def serving_archive(model: Captioner, search: Search, webp: bool) -> keras.export.ExportArchive:
-    """`serving_default` captions; `logits` scores given tokens, to compare with another model."""
+    """`serving_default` captions; `logits` scores given tokens, to compare with another model.
+
+    `tokens` goes from pixels to token ids, for use inside another graph.
+    """
     encoder, decoder = model.encoder, model.decoder
     images = tf.TensorSpec([None], tf.string, "image_bytes")
+    squares = tf.TensorSpec([None, encoder.size, encoder.size, 3], tf.uint8, "pixels")
+
+    # Each is traced once, however many signatures call it.
+    @tf.function(input_signature=[squares], autograph=False)
+    def encode(pixels: tf.Tensor) -> Any:
+        return model.encode_pixels(pixels, rounded=True)
+
+    @tf.function(autograph=False)
+    def write(features: Any) -> tuple[tf.Tensor, tf.Tensor]:
+        return model.run_search(features, search)
 
     @tf.function(input_signature=[images], autograph=False)
     def read(image_bytes: tf.Tensor) -> tuple[Any, tf.Tensor]:
         pixels, errors = decode_images(image_bytes, encoder.size, webp)
-        return model.encode_pixels(pixels, rounded=True), errors
+        return encode(pixels), errors
 
     def serve(image_bytes: tf.Tensor) -> Tensors:
         features, errors = read(image_bytes)
-        tokens, scores = model.run_search(features, search)
+        tokens, scores = write(features)
         pieces = tf.constant(model.vocabulary.piece_bytes)
         captions = caption_texts(tokens, pieces)
         if model.vocabulary.byte_level:  # a caption may be cut within a character
@@ -60,4 +73,5 @@ def serving_archive(model: Captioner, search: Search, webp: bool) -> keras.expor
     archive.add_endpoint(
         "logits", logits, [images, tf.TensorSpec([None, None], tf.int32, "tokens")]
     )
+    archive.add_endpoint("tokens", lambda pixels: {"tokens": write(encode(pixels))[0]}, [squares])
     return archive

@@ -14,9 +14,9 @@ import numpy as np
 import tensorflow as tf
 from keras.config import dtype_policy
 
+from kerascap._support.downloads import DownloadError
 from kerascap.data import load_image
 from kerascap.encoders import Encoder, find_preset, load_encoder
-from kerascap.encoders.downloads import DownloadError
 from kerascap.encoders.presets import FLOAT32, Preset
 from kerascap.encoders.siglip_text import PIECES, SiglipText
 from kerascap.errors import InputError

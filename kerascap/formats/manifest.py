@@ -3,6 +3,7 @@
 import json
 import zipfile
 import zlib
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
@@ -12,6 +13,7 @@ from kerascap.formats.calibration import Calibration
 from kerascap.formats.search import Search
 from kerascap.formats.versions import damaged, read_as, stamped
 from kerascap.text.special import DEFAULT_IDS, SpecialIds
+from kerascap.text.vocabulary import joined
 
 MANIFEST = "kerascap.json"
 FORMATS = ("savedmodel", "tflite")
@@ -40,6 +42,9 @@ class Manifest:
     byte_level: bool = False
     calibration: Calibration | None = None
     trained_on: str | None = None
+
+    def text(self, tokens: Iterable[int]) -> str:
+        return joined((self.pieces[token] for token in tokens), self.byte_level)
 
     def to_json(self) -> str:
         fields = {name: value for name, value in asdict(self).items() if value is not None}

@@ -8,6 +8,7 @@ its adapter: the vocabulary and the frozen weights come with its encoder.
 import hashlib
 import json
 import zipfile
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from importlib import resources
 from pathlib import Path
@@ -19,11 +20,13 @@ from kerascap._support.paths import user_path
 from kerascap._support.registry import check_trusted
 from kerascap.errors import InputError
 from kerascap.formats.calibration import Calibration
+from kerascap.formats.hub import HUB, download, is_on_hub
 from kerascap.formats.manifest import is_export
 from kerascap.formats.search import Search
 from kerascap.formats.versions import damaged, read_as, read_stamped, stamped
 
 DESCRIPTION, VOCABULARY = "model.json", "vocab.txt"
+FILES = (DESCRIPTION, VOCABULARY, "decoder.safetensors", "value.safetensors")
 RUN_STATE, RUN_SETTINGS = "run.json", "settings.json"
 FOREIGN = "precomputed"  # in an encoder's place: features that we cannot compute from a photo
 KERAS_SUFFIX, _WITHIN_KERAS = ".keras", "kerascap"
@@ -135,8 +138,15 @@ def is_shipped(model: str | Path) -> bool:
     return isinstance(model, str) and model in shipped_models()
 
 
+def is_name(model: str | Path) -> bool:
+    """Whether MODEL is a shipped model or one on the hub, and so no path."""
+    return is_shipped(model) or is_on_hub(model)
+
+
 def find_model(model: str | Path) -> Path:
-    """The model folder that MODEL means: itself, a run's best checkpoint, or a shipped model."""
+    """The model folder that MODEL means: itself, a run's best checkpoint, or a named model's."""
+    if is_on_hub(model):
+        return _downloaded(str(model))
     path, shipped = user_path(model), shipped_models()
     if is_shipped(model):
         if (path / DESCRIPTION).is_file() or (path / RUN_STATE).is_file():
@@ -157,7 +167,25 @@ def find_model(model: str | Path) -> Path:
     if path.exists() and is_export(path):
         cause = "it is an export, which only `caption` and `evaluate` take"
     names = f", or one of: {', '.join(shipped)}" if shipped else ""
-    raise InputError(f"{model} is not a model: {cause}. Give a model folder or a run{names}.")
+    raise InputError(
+        f"{model} is not a model: {cause}. Give a model folder, a run, {HUB}OWNER/NAME{names}."
+    )
+
+
+def _downloaded(model: str) -> Path:
+    """Only a model folder's own files are fetched, so never a repository's code."""
+
+    def is_sound(folder: Path) -> bool:
+        with suppress(InputError, OSError):
+            return bool(Description.read(folder))
+        return False
+
+    if not ((folder := download(model, FILES, is_sound)) / DESCRIPTION).is_file():
+        raise InputError(
+            f"{model} is not a kerascap model: it has no {DESCRIPTION}. Give one that "
+            "`Captioner.push_to_hub` sent. An image backbone goes with `train --encoder`."
+        )
+    return folder
 
 
 def pack_into_keras_file(folder: Path, file: Path) -> None:

@@ -39,6 +39,7 @@ from kerascap.formats.versions import damaged
 from kerascap.inference.base import BaseCaptioner, checked_search
 from kerascap.inference.candidates import Writer
 from kerascap.inference.stepping import StaticSteps
+from kerascap.inference.token_model import TokenModel
 from kerascap.layers.decoder import find_decoder
 from kerascap.layers.inputs import split_inputs, with_inputs
 from kerascap.layers.network import ImageTextNetwork
@@ -87,7 +88,7 @@ class Captioner(BaseCaptioner):
         decoder: type[Decoder] | None = None,
         trust_code: bool = False,
     ) -> Self:
-        """Open a model folder, a run's best checkpoint, or a shipped model by name, in Keras.
+        """Open a model folder, a run's best checkpoint, a shipped model or hf://OWNER/NAME.
 
         A user's decoder or encoder is imported from its module only with `trust_code`. The
         decoder's class may be given as `decoder` instead.
@@ -153,6 +154,41 @@ class Captioner(BaseCaptioner):
             with tempfile.TemporaryDirectory() as scratch:
                 self._write(Path(scratch))
                 pack_into_keras_file(Path(scratch), draft)
+
+    def push_to_hub(
+        self,
+        repo_id: str,
+        *,
+        card: str | Path | None = None,
+        private: bool | None = None,
+        token: str | None = None,
+    ) -> str:
+        """Send the model to OWNER/NAME on the Hugging Face Hub. Returns hf://OWNER/NAME@COMMIT.
+
+        Args:
+            card: a Markdown file. By default the repository keeps its card, or gets the README.md
+                of the model's folder. A section on using the model is added either way.
+            private: a new repository is private unless this is False.
+            token: by default HF_TOKEN, or that of `hf auth login`.
+        """
+        from kerascap.inference.publishing import push
+
+        with tempfile.TemporaryDirectory() as scratch:
+            self._write(Path(scratch))
+            return push(Path(scratch), repo_id, card, self.folder, private, token)
+
+    def as_keras_model(
+        self, beam: int | None = None, lookahead: float | str | None = None
+    ) -> TokenModel:
+        """The encoder and the search as one model, which shares this captioner's weights."""
+        search = self.choose_search(beam, lookahead)
+        return TokenModel(
+            lambda pixels: self.run_search(self.encode_pixels(pixels, rounded=True), search)[0],
+            self.image_size,
+            search.max_length,
+            self.vocabulary.decode,
+            [self.encoder, *self._networks.values()],
+        )
 
     def _write(self, folder: Path) -> None:
         configs = {name: network.get_config() for name, network in self._networks.items()}

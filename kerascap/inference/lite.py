@@ -1,4 +1,4 @@
-"""Captioning with a .tflite export, through LiteRT. Nothing here imports TensorFlow."""
+"""Captioning with a .tflite export, through LiteRT. Only `as_keras_model` imports TensorFlow."""
 
 import os
 import threading
@@ -11,6 +11,7 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
 from kerascap._support.paths import user_path
+from kerascap._support.startup import start_tensorflow
 from kerascap.data import load_image
 from kerascap.errors import InputError
 from kerascap.formats.manifest import read_lite_manifest
@@ -18,7 +19,6 @@ from kerascap.formats.search import Caption, Search
 from kerascap.inference.base import BaseCaptioner
 from kerascap.inference.candidates import Writer
 from kerascap.inference.lite_search import beam_search
-from kerascap.text.vocabulary import joined
 
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 _THREADS = min(_CORES or 1, 4)
@@ -71,6 +71,24 @@ class LiteCaptioner(BaseCaptioner):
         best = beam_search(writer.step, state, search, writer.special)
         return Caption(self.text(best.tokens), best.log_prob), writer
 
+    def as_keras_model(self, beam: int | None = None, lookahead: float | str | None = None) -> Any:
+        """A `keras.Model` from pixels to token ids, which calls LiteRT through Python."""
+        search, special = self.choose_search(beam, lookahead), self.manifest.special
+        start_tensorflow()
+        import tensorflow as tf
+
+        from kerascap.inference.token_model import TokenModel
+
+        @tf.numpy_function(Tout=tf.int32)
+        def tokens(pixels: np.ndarray) -> np.ndarray:
+            rows = np.full((len(pixels), search.max_length), special.pad, np.int32)
+            for row, (context, state) in zip(rows, map(self.encode, pixels), strict=True):
+                best = beam_search(partial(self.step, context), state, search, special).tokens
+                row[: len(best)] = best
+            return rows
+
+        return TokenModel(tokens, self.image_size, search.max_length, self.text)
+
     def encode(self, image: Any) -> tuple[np.ndarray, np.ndarray]:
         """The `encode` signature: the image's context, and the state before the start token."""
         pixels = self._pixels(image)
@@ -102,7 +120,7 @@ class LiteCaptioner(BaseCaptioner):
         return np.stack(rows)
 
     def text(self, tokens: Iterable[int]) -> str:
-        return joined((self.manifest.pieces[token] for token in tokens), self.manifest.byte_level)
+        return self.manifest.text(tokens)
 
     def _pixels(self, image: Any) -> np.ndarray:
         return load_image(image, self.image_size)[None]

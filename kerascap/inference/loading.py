@@ -7,7 +7,7 @@ from kerascap._support.console import warn
 from kerascap._support.paths import user_path
 from kerascap._support.startup import start_tensorflow
 from kerascap.formats.manifest import is_export, is_tflite
-from kerascap.formats.model_folder import DEFAULT_MODEL, ModelFolder, is_shipped
+from kerascap.formats.model_folder import DEFAULT_MODEL, ModelFolder, is_name
 from kerascap.inference.base import BaseCaptioner
 from kerascap.inference.lite import LiteCaptioner
 from kerascap.inference.lite_copy import CopyCaptioner, is_worth_copying
@@ -21,7 +21,7 @@ def open_model(
     encoder_weights: str | Path | None = None,
     trust_code: bool = False,
 ) -> BaseCaptioner:
-    """Open a model folder, a run, a shipped model or an export.
+    """Open a model folder, a run, a shipped model, an export, or hf://OWNER/NAME.
 
     A .tflite file never imports TensorFlow. Nor, after its first caption, does a built-in decoder
     on a small encoder, such as the default model.
@@ -30,8 +30,7 @@ def open_model(
         encoder_weights: a folder to take the encoder from, where it cannot be downloaded.
         trust_code: import the module of a user's decoder or encoder that the model names.
     """
-    path = user_path(model)
-    if is_export(path) and not is_shipped(model):
+    if not is_name(model) and is_export(path := user_path(model)):
         if encoder_weights:
             warn("an export has its encoder inside it, so --encoder-weights is not used.")
         return LiteCaptioner(path) if is_tflite(path) else _saved_model(path)

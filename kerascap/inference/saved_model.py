@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import keras
 import numpy as np
 import tensorflow as tf
 from google.protobuf.message import DecodeError
@@ -21,6 +22,7 @@ from kerascap.formats.manifest import EXTRAS, MANIFEST, Manifest, find_saved_mod
 from kerascap.formats.search import Caption, Search
 from kerascap.formats.versions import damaged
 from kerascap.inference.base import BaseCaptioner
+from kerascap.inference.token_model import TokenModel
 
 MAX_BYTES = 64_000_000
 # Exports hold these words, and are recognised by them.
@@ -50,7 +52,7 @@ class SavedModelCaptioner(BaseCaptioner):
                 graph = tf.compat.v1.saved_model.load(self._session, ["serve"], str(folder))
         except (tf.errors.OpError, DecodeError, OSError, RuntimeError, ValueError) as error:
             raise damaged(folder, f"TensorFlow cannot load it: {type(error).__name__}") from error
-        self._signatures = graph.signature_def
+        self._signatures, self._version = graph.signature_def, folder
 
     @property
     def reads_files(self) -> bool:
@@ -72,6 +74,18 @@ class SavedModelCaptioner(BaseCaptioner):
         if self.search not in (search, search.overridden(block_repeats=True)):
             raise self._fixed_search()
         return [self._describe(image) for image in images]
+
+    def as_keras_model(
+        self, beam: int | None = None, lookahead: float | str | None = None
+    ) -> TokenModel:
+        """A `keras.Model` from pixels to token ids, over the `tokens` signature."""
+        search = self.choose_search(beam, lookahead)
+        if "tokens" not in self._signatures:
+            raise InputError(f"{self._version} takes only encoded images. Export the model again.")
+        with without_python_notices():
+            layer = keras.layers.TFSMLayer(str(self._version), "tokens", trainable=False)
+        size, text = self.image_size, self.manifest.text
+        return TokenModel(lambda x: layer(x)["tokens"], size, search.max_length, text, [layer])
 
     def logits(self, images: Sequence[bytes], tokens: np.ndarray) -> np.ndarray:
         """[images, time, vocabulary]: the logits from which `tokens` would be chosen."""

@@ -8,6 +8,7 @@ from typing import Any
 from kerascap._support.paths import user_path
 from kerascap.data import DataSource
 from kerascap.errors import InputError
+from kerascap.formats.hub import is_on_hub
 from kerascap.formats.model_folder import DESCRIPTION, RUN_STATE, Description, find_model
 from kerascap.runs.choices import flag
 from kerascap.runs.run_folder import SETTINGS, Run, RunState, deciding_score
@@ -164,7 +165,7 @@ def differing_flags(runs: Sequence[ReportedRun]) -> dict[str, dict[str, Any]]:
 
 def _reported_run(name: str, request: Request) -> ReportedRun:
     """RUN, or an InputError if it, or anything that it needs, is not in its place."""
-    folder, flags = user_path(name), {}
+    folder, flags = find_model(name) if is_on_hub(name) else user_path(name), {}
     if (folder / RUN_STATE).is_file():
         if not (folder / SETTINGS).is_file():
             raise InputError(f"The run {name} has lost its {SETTINGS}. Copy the whole run again.")
@@ -173,7 +174,7 @@ def _reported_run(name: str, request: Request) -> ReportedRun:
         raise InputError(f"The run {name} has not begun to train. Continue it with --resume.")
     else:
         try:
-            folder = find_model(name)
+            folder = folder if is_on_hub(name) else find_model(name)
         except InputError:
             cause = f"it has no {RUN_STATE}" if folder.exists() else "it does not exist"
             raise InputError(

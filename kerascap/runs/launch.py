@@ -20,7 +20,8 @@ from kerascap.data.trained_on import record_of
 from kerascap.data.unlabelled import lacks_references, photo_set, unlabelled_photos
 from kerascap.encoders.presets import FLOAT32, QuantizationError
 from kerascap.errors import InputError, first_line
-from kerascap.formats.model_folder import Description, ModelFolder
+from kerascap.formats.hub import at_commit, is_on_hub, is_pinned
+from kerascap.formats.model_folder import Description, ModelFolder, find_model
 from kerascap.formats.training_photos import stored_record
 from kerascap.metrics.chair import Objects
 from kerascap.rewards.making import needs_captions
@@ -169,8 +170,15 @@ def _check_arguments(settings: Settings, callbacks: Sequence[keras.callbacks.Cal
 def _asked(settings: Settings, run: Run, resume: bool, trust_code: bool) -> Settings:
     """With no checkpoint there is nothing to be true to, so a resume may change anything."""
     trust_parts(flat(settings))
+    init = settings.init or ""
     if resume and run.state.has_learnt:
-        return resumed(saved_settings(run.folder / SETTINGS, trust_code), settings)
+        saved = saved_settings(run.folder / SETTINGS, trust_code)
+        if is_on_hub(init) and is_on_hub(saved.init) and not is_pinned(init):
+            # The branch may have moved on from the commit that the run started from.
+            settings = replace(settings, init=at_commit(init, str(saved.init).partition("@")[2]))
+        return resumed(saved, settings)
+    if is_on_hub(init):
+        return replace(settings, init=at_commit(init, find_model(init).name))
     return settings
 
 

@@ -7,7 +7,7 @@ from typing import Any, Self, get_type_hints
 from kerascap._support.parts import DECODERS, METHODS
 from kerascap.data.source import DataSource, whole_path
 from kerascap.encoders import check_encoder, encoder_name
-from kerascap.formats.model_folder import FOREIGN, is_shipped
+from kerascap.formats.model_folder import FOREIGN, is_name
 from kerascap.formats.search import Search
 from kerascap.runs.choices import as_type, check_choice, parse_reward
 
@@ -98,7 +98,7 @@ class Settings:
             encoder_weights=whole_path(self.encoder_weights),
             objects=whole_path(self.objects),
             unlabelled=whole_path(self.unlabelled),
-            init=self.init if is_shipped(self.init or "") else whole_path(self.init),
+            init=self.init if is_name(self.init or "") else whole_path(self.init),
         )
 
 

@@ -198,7 +198,7 @@ def test_help_never_imports_tensorflow():
     "words",
     [
         "caption a.jpg --out s3://bucket/captions.csv",
-        "caption a.jpg --model hf://owner/name",
+        "caption a.jpg --model s3://bucket/model",
         "evaluate general-small demo --results gs://bucket/results.json",
         "export general-small --format tflite --out hf://owner/name.tflite",
         "reproduce demo --out gs://bucket/study",

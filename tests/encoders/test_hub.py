@@ -1,16 +1,11 @@
 """Downloads, against a stand-in for Hugging Face on loopback."""
 
 import hashlib
-import json
 import shutil
-import threading
 from dataclasses import replace
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from types import SimpleNamespace
 
 import huggingface_hub
 import pytest
-from huggingface_hub import constants, hf_api
 
 from kerascap import Captioner
 from kerascap.data import digests, sample_scenes
@@ -19,85 +14,9 @@ from kerascap.encoders.checkpoints import Checkpoint
 from kerascap.encoders.lookup import weights_file
 from kerascap.errors import InputError
 from tests.encoders.test_backbones import saved, vit
+from tests.mock_hub import sha256
 
 NAME = "hf://someone/model"
-
-
-def sha256(content):
-    return hashlib.sha256(content).hexdigest()
-
-
-class Hub(BaseHTTPRequestHandler):
-    """One repository. The server has its `commits`, oldest first, and may have a `refusal`."""
-
-    def do_GET(self):
-        state = self.server.state
-        state.requests.append((self.command, self.path))
-        parts = self.path.partition("?")[0].removeprefix("/api/models").split("/")
-        kind, revision, file = (*parts[3:], "", "", "")[:3]
-        commit = revision if revision in state.commits else list(state.commits)[-1]
-        files, status, headers = state.commits[commit], 200, {"X-Repo-Commit": commit}
-        if state.refusal and state.refusal[0] in self.path:
-            status, headers, body = *state.refusal[1:], b""
-        elif kind == "resolve":
-            body = files[file]
-            headers["ETag"] = f'"{sha256(body)}"'
-        else:
-            body = json.dumps(self.listing(kind, commit, files)).encode()
-        self.send_response(status)
-        for name, value in (headers | {"Content-Length": len(body)}).items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(body if self.command == "GET" else b"")
-
-    do_HEAD = do_GET  # noqa: N815
-
-    def listing(self, kind, commit, files):
-        if kind == "commits":
-            rest = {"authors": [], "date": "2025-01-01T00:00:00.000Z", "title": "", "message": ""}
-            return [{"id": known} | rest for known in reversed(self.server.state.commits)]
-        if kind != "tree":
-            return {
-                "id": "someone/model",
-                "sha": commit,
-                "siblings": [{"rfilename": f} for f in files],
-            }
-        entries = []
-        for name, body in files.items():
-            entry = {"type": "file", "path": name, "size": len(body), "oid": sha256(body)[:40]}
-            large = {"lfs": {"oid": sha256(body), "size": len(body), "pointerSize": 1}}
-            entries.append(entry if name.endswith(".json") else entry | large)
-        return entries
-
-    def log_message(self, *arguments):
-        pass
-
-
-@pytest.fixture
-def hub(tmp_path, monkeypatch):
-    def push(files):
-        if not isinstance(files, dict):
-            files = {file.name: file.read_bytes() for file in files.iterdir()}
-        commit = sha256(f"{tmp_path}{len(state.commits)}".encode())[:40]
-        state.commits[commit] = files
-        return commit
-
-    state = SimpleNamespace(
-        commits={}, requests=[], refusal=None, push=push, cache=tmp_path / "hub"
-    )
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        server.state, url = state, f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        monkeypatch.setattr(constants, "ENDPOINT", url)
-        monkeypatch.setattr(hf_api.api, "endpoint", url)
-        template = url + "/{repo_id}/resolve/{revision}/{filename}"
-        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(state.cache))
-        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
-        monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        yield state
-        server.shutdown()
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Fetching an encoder's files, from Hugging Face or from a URL."""
+"""Fetching an encoder's or a model's files, from Hugging Face or from a URL."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -6,15 +6,13 @@ from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
-import pooch
-
-from kerascap._support.console import console, say
+from kerascap._support.console import console, say, warn
 from kerascap._support.storage import cache_folder, staged
 from kerascap.errors import InputError, first_line
 
 HUB_NAME = re.compile(r"hf://(?P<repository>[\w.-]+/[\w.-]+)(@(?P<revision>[\w./-]+))?")
 
-_MOST_COMMITS = 50
+_MOST_COMMITS, _PATIENCE_SECONDS = 50, 10
 _LOG_IN = "set HF_TOKEN to your access token"
 
 
@@ -40,6 +38,8 @@ def fetch(
     if not (name := HUB_NAME.fullmatch(origin)):
         folder, (file,) = cache_folder() / "weights", patterns
         if again or not is_whole(folder):
+            import pooch
+
             with _downloading(what, way_out), staged(folder / file) as draft:
                 download = pooch.HTTPDownloader(progressbar=console.is_terminal)
                 download(f"{origin}/{file}", str(draft), None)
@@ -64,6 +64,20 @@ def fetch(
             return snapshot(force_download=again)
     finally:
         hub.logging.set_verbosity(level)
+
+
+def newest_commit(origin: str) -> str | None:
+    """That of a repository's branch or tag; or None, if the hub does not say."""
+    import huggingface_hub as hub
+
+    if hub.is_offline_mode():
+        return None
+    repository, _, branch = origin.removeprefix("hf://").partition("@")
+    try:
+        return hub.model_info(repository, revision=branch or None, timeout=_PATIENCE_SECONDS).sha
+    except Exception as error:
+        warn(f"using the last download of {origin}, which may be out of date: {_cause(error)}.")
+        return None
 
 
 def history(origin: str) -> Iterator[tuple[str, dict[str, str]]]:
