@@ -11,7 +11,7 @@ from tensorflow_text import SentencepieceTokenizer
 
 from kerascap.encoders import PRESETS
 from kerascap.encoders.checkpoints import Checkpoint
-from kerascap.encoders.torch_layers import Tensors
+from kerascap.encoders.tensors import Tensors
 from kerascap.encoders.vit import siglip_text
 from kerascap.features import extract_features
 

@@ -18,6 +18,7 @@ from kerascap.destinations.sidecars import Sidecars
 from kerascap.destinations.table import Table
 from kerascap.destinations.xmp import XmpSidecars
 from kerascap.formats.model_folder import DEFAULT_MODEL
+from kerascap.inference.asking import SHORT, STYLES, Request
 from kerascap.inference.candidates import MAX_CANDIDATES
 from kerascap.tags.lists import MAX_LIST
 from kerascap.tags.nouns import MAX_TAGS
@@ -69,6 +70,15 @@ _WITH_FROM = {"paths", "table", "show", "as_json", "sidecars", "xmp", "overwrite
     is_flag=True,
     help="Redo these photos' rows and sidecars, except those that a person wrote or corrected.",
 )
+@click.option(
+    "--style",
+    type=click.Choice(STYLES),
+    default=SHORT,
+    show_default=True,
+    help="detailed adds a sentence or two to the short caption.",
+)
+@click.option("--prompt", metavar="TEXT", help="Ask this of each photo, in place of a caption.")
+@click.option("--prefix", metavar="TEXT", help="Put this first in each caption: a trigger word.")
 @click.option(
     "--candidates",
     type=click.IntRange(1, MAX_CANDIDATES),
@@ -122,6 +132,9 @@ def caption(
         raise click.UsageError("Missing argument 'PATH...'.")
     if overwrite and not (out or sidecars or xmp):
         raise click.UsageError("--overwrite goes with --out, --sidecars or --xmp.")
+    request = Request(options.pop("style"), options.pop("prompt"), options.pop("prefix"))
+    if request.prompt and (candidates or attention or min_confidence):
+        raise click.UsageError("--prompt takes no --candidates, --attention or --min-confidence.")
     printing = as_json or not (out or sidecars or xmp)
     corrections = _corrections(table, min_confidence) if table else None
     tagger = None if table else _tagger(tags, tag_list, printing or bool(out) or xmp)
@@ -137,8 +150,8 @@ def caption(
         captioned = _run(job, corrections.row, printing, as_json)
         corrections.tell_of_lost()
     else:
-        beam, lookahead = options["beam"], options["lookahead"]
-        author = Author.of(model, tagger, beam=beam, lookahead=lookahead, candidates=candidates)
+        asked = {name: options[name] for name in ("beam", "lookahead")} | request.changes
+        author = Author.of(model, tagger, candidates=candidates, **asked)
         job = Job(files, destinations, author)
         if tables and tables[0].corrected and (sidecars or xmp or show):
             warn(f"{out} has corrected rows. To use them elsewhere, give --from {out}, not --out.")
@@ -149,6 +162,7 @@ def caption(
             if not job.photos:
                 raise SystemExit(1 if unread else 0)
         opened, search = open_with(model, options)
+        opened.checked(request)
         if attention:
             from kerascap.reports import attention as sheets
 
@@ -157,7 +171,9 @@ def caption(
             warn("this model's confidence is not calibrated: it only ranks captions.")
 
         def source(photo: Path) -> Row:
-            return caption_row(photo, opened, author, search, candidates, min_confidence, tagger)
+            return caption_row(
+                photo, opened, author, search, candidates, min_confidence, tagger, request
+            )
 
         captioned = _run(job, source, printing, as_json)
         if attention and captioned:

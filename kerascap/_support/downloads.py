@@ -93,6 +93,18 @@ def history(origin: str) -> Iterator[tuple[str, dict[str, str]]]:
 
 
 @contextmanager
+def from_the_hub() -> Iterator[None]:
+    """For SigLIP beside a model: --encoder-weights reaches only that model's own encoder."""
+    try:
+        yield
+    except DownloadError as error:
+        raise InputError(
+            f"{error.failure}, or run this on a computer that is online and copy its Hugging Face "
+            "cache (HF_HUB_CACHE) to this one."
+        ) from error
+
+
+@contextmanager
 def _downloading(what: str, way_out: str) -> Iterator[None]:
     say(f"Downloading {what}")
     try:

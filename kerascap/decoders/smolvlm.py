@@ -75,7 +75,7 @@ class SmolVLMDecoder(Decoder):
             for n in range(len(model.blocks))
         ]
         self.special = frozen.vocabulary.special
-        before, between, after = frozen.chat_template()
+        before, between, after = frozen.vocabulary.template()
         # Keras does not look in here, so it neither trains nor saves the model.
         self._frozen = SimpleNamespace(model=model, last=([], {}))
         self._frozen.template = before, between, after[:-1]

@@ -12,15 +12,14 @@ from safetensors import SafetensorError
 
 from kerascap.encoders.checkpoints import CONFIG
 from kerascap.encoders.lookup import smolvlm_folder
-from kerascap.encoders.torch_layers import Tensors
+from kerascap.encoders.tensors import Tensors
 from kerascap.errors import InputError
 from kerascap.features.base_model import BaseModel, Operations
+from kerascap.formats.llama import LlamaCheckpoint
 from kerascap.layers.llama import Llama
-from kerascap.text.pretrained import PretrainedVocabulary
+from kerascap.text.chat import ChatVocabulary
 from kerascap.text.vocabulary import PRETRAINED, Vocabulary
 
-_START, _END, _IMAGE_EDGE = "<|im_start|>", "<end_of_utterance>", "<fake_token_around_image>"
-_SPECIAL = ("<|im_end|>", _START, _END, "<|endoftext|>")
 _PROMPT_TOKENS = 15  # about
 _LOADED: WeakValueDictionary[tuple[object, ...], Llama] = WeakValueDictionary()
 
@@ -36,8 +35,8 @@ class SmolVLM(BaseModel):
         return smolvlm_folder(self.name, self.weights)
 
     @cached_property
-    def vocabulary(self) -> PretrainedVocabulary:
-        return PretrainedVocabulary(self.folder / "tokenizer.json", _SPECIAL)
+    def vocabulary(self) -> ChatVocabulary:
+        return ChatVocabulary(self.folder)
 
     def language_model(self, dtype: str) -> Llama:
         """All decoders on one base share its weights."""
@@ -45,19 +44,14 @@ class SmolVLM(BaseModel):
         if (model := _LOADED.get(key)) is None:
             try:
                 config, tensors = self._config["text_config"], Tensors(self.folder)
-                model = _LOADED[key] = Llama(config, tensors, "model.text_model", dtype)
+                checkpoint = LlamaCheckpoint(config, tensors, "model.text_model")
+                model = _LOADED[key] = Llama(checkpoint, dtype)
             except (KeyError, ValueError, SafetensorError) as error:
                 raise InputError(
                     f"{self.folder} holds no SmolVLM that kerascap can read: {error}. Use the "
                     "files as they are published."
                 ) from error
         return model
-
-    def chat_template(self) -> tuple[list[int], list[int], list[int]]:
-        """The tokens before the image, between the image and the prompt, and up to the answer."""
-        token, text = self.vocabulary.id_of, self.vocabulary.encode_verbatim
-        before = [token(_START), *text("User:"), token(_IMAGE_EDGE), token("<global-img>")]
-        return before, [token(_IMAGE_EDGE)], [token(_END), *text("\nAssistant:")]
 
     def new_vocabulary(
         self, captions: Iterable[str], tokenizer: str, min_count: int | None

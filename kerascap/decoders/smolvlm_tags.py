@@ -4,8 +4,7 @@ import tensorflow as tf
 
 from kerascap.decoders.smolvlm import SmolVLMDecoder
 from kerascap.tags.inputs import TagTokens
-
-_TAG_TOKENS = 24  # five tags seldom need more, and padding costs as much as words do
+from kerascap.text.chat import TAG_LENGTH, TAG_TOKENS, TAGS, TAGS_CLOSE, TAGS_JOIN, TAGS_OPEN
 
 
 class TaggedSmolVLMDecoder(SmolVLMDecoder):
@@ -16,7 +15,7 @@ class TaggedSmolVLMDecoder(SmolVLMDecoder):
     """
 
     defaults = {"encoder": "smolvlm-384"}
-    needs = (TagTokens(count=5),)
+    needs = (TagTokens(TAGS, TAG_LENGTH),)
 
     def prompt_tokens(  # type: ignore[override]
         self, tags: tf.Tensor, prompt: tf.Tensor | None = None
@@ -26,10 +25,10 @@ class TaggedSmolVLMDecoder(SmolVLMDecoder):
 
         encode, parts = self._frozen.vocabulary.encode_verbatim, []
         for number, tag in enumerate(tf.unstack(tags, axis=1)):
-            parts += [for_each_image(encode("," if number else "Tags:")), tag]
-        listed = _padding_last(tf.concat(parts, axis=1), self.special.pad)[:, :_TAG_TOKENS]
+            parts += [for_each_image(encode(TAGS_JOIN if number else TAGS_OPEN)), tag]
+        listed = _padding_last(tf.concat(parts, axis=1), self.special.pad)[:, :TAG_TOKENS]
         asked = for_each_image(self._frozen.prompt) if prompt is None else prompt
-        tokens = tf.concat([listed, for_each_image(encode(".\n")), asked], axis=1)
+        tokens = tf.concat([listed, for_each_image(encode(TAGS_CLOSE)), asked], axis=1)
         return _padding_last(tokens, self.special.pad)
 
 

@@ -16,7 +16,7 @@ from kerascap.data.provenance import (
     fingerprint,
     photo_fingerprint,
 )
-from kerascap.formats.calibration import UNSURE
+from kerascap.formats.calibration import UNSURE, word_probability
 from kerascap.formats.manifest import (
     GRAPH,
     find_saved_model,
@@ -27,6 +27,7 @@ from kerascap.formats.manifest import (
 from kerascap.formats.model_folder import DESCRIPTION, find_model, is_name
 from kerascap.formats.search import Caption, Search
 from kerascap.formats.versions import read_stamped
+from kerascap.inference.asking import PLAIN, Request
 from kerascap.inference.base import BaseCaptioner
 from kerascap.tags.tagger import Tagger
 
@@ -145,12 +146,23 @@ def caption_row(
     candidates: int | None = None,
     min_confidence: float = 0.0,
     tagger: Tagger | None = None,
+    request: Request = PLAIN,
 ) -> Row:
-    """An ImageError if the photo cannot be read."""
+    """An ImageError if the photo cannot be read.
+
+    The confidence is that of the short caption. An answer to a prompt has no calibrated one.
+    """
     image = photo if model.reads_files else load_image(photo, model.image_size)
     digest = photo_fingerprint(photo)
-    found = model.candidates(image, candidates or 1, search)
-    confidence = model.confidence(found[0], image)
+    if request.prompt:
+        found = [model.first_text(request, image, search)]
+        confidence, unsure = word_probability(found[0]), False
+    else:
+        found = model.candidates(image, candidates or 1, search)
+        confidence = model.confidence(found[0], image)
+        # Without a calibration the confidence only ranks captions, but 0 is a featureless photo.
+        unsure = confidence < UNSURE and (model.calibration is not None or not confidence)
+    found = [model.worded(request, image, caption) for caption in found]
     kept = found if confidence >= min_confidence else []
     return Row(
         photo,
@@ -159,8 +171,7 @@ def caption_row(
         found[0].score,
         confidence,
         author,
-        # Without a calibration the confidence only ranks captions, but 0 is a featureless photo.
-        unsure=confidence < UNSURE and (model.calibration is not None or not confidence),
+        unsure=unsure,
         candidates=kept if candidates else None,
         tags=tagger.tags(photo) if tagger else None,
     )

@@ -13,8 +13,7 @@ import numpy as np
 from keras import ops
 
 from kerascap.encoders.checkpoints import CONFIG
-from kerascap.encoders.torch_layers import Tensors
-from kerascap.encoders.vit import resized
+from kerascap.encoders.tensors import Tensors, resized
 
 
 def backbone(images: Any, folder: Path, load_weights: bool = True) -> tuple[Any, Any]:

@@ -7,7 +7,7 @@ from pathlib import Path
 import keras
 import tensorflow as tf
 
-from kerascap.encoders.torch_layers import Tensors
+from kerascap.encoders.tensors import Tensors
 from kerascap.encoders.vit import siglip_text
 from kerascap.errors import InputError
 

@@ -11,7 +11,8 @@ import numpy as np
 from keras import ops
 
 from kerascap.encoders.checkpoints import CONFIG
-from kerascap.encoders.torch_layers import Tensors, convolution
+from kerascap.encoders.tensors import Tensors
+from kerascap.encoders.torch_layers import convolution
 from kerascap.encoders.vit import as_map, siglip_tower
 
 

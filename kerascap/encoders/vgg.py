@@ -5,7 +5,8 @@ from typing import Any
 
 from keras import ops
 
-from kerascap.encoders.torch_layers import Tensors, convolution, dense
+from kerascap.encoders.tensors import Tensors
+from kerascap.encoders.torch_layers import convolution, dense
 
 # The places of each block's convolutions in timm's `features`.
 _BLOCKS = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))

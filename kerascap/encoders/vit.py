@@ -17,7 +17,8 @@ import keras
 import numpy as np
 from keras import ops
 
-from kerascap.encoders.torch_layers import Tensors, apply, convolution, dense
+from kerascap.encoders.tensors import Tensors, resized
+from kerascap.encoders.torch_layers import apply, convolution, dense
 
 _DINOV2_DEPTH, _DINOV2_HEADS = 12, 6
 _SIGLIP_HEADS = 12
@@ -152,18 +153,3 @@ def _attend(query: Any, key: Any, value: Any, heads: int) -> Any:
     attention = ops.softmax(ops.matmul(split(query), split(key, (0, 2, 3, 1))))
     mixed = ops.transpose(ops.matmul(attention, split(value)), (0, 2, 1, 3))
     return ops.reshape(mixed, (-1, *query.shape[1:]))
-
-
-def resized(table: np.ndarray, side: int) -> np.ndarray:
-    """A square table of positions [old * old, width] -> [side * side, width].
-
-    This is PyTorch's bicubic filter (a = -0.75, edges repeated), as Hugging Face applies it.
-    TensorFlow's has another `a`.
-    """
-    old = math.isqrt(len(table))
-    centres = (np.arange(side)[:, None] + 0.5) * old / side - 0.5
-    taps = np.floor(centres).astype(int) + np.arange(-1, 3)
-    d, a = np.abs(taps - centres), -0.75
-    weights = np.where(d <= 1, ((a + 2) * d - a - 3) * d * d + 1, a * (((d - 5) * d + 8) * d - 4))
-    along_one_axis = np.einsum("nt,nto->no", weights, np.eye(old)[taps.clip(0, old - 1)])
-    return (np.kron(along_one_axis, along_one_axis) @ table).astype(np.float32)

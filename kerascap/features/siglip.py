@@ -1,8 +1,7 @@
 """SigLIP (Zhai et al. 2023), whose vectors of a photo and of a text are near if they match."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property, lru_cache
@@ -14,12 +13,11 @@ import numpy as np
 import tensorflow as tf
 from keras.config import dtype_policy
 
-from kerascap._support.downloads import DownloadError
+from kerascap._support.downloads import from_the_hub
 from kerascap.data import load_image
 from kerascap.encoders import Encoder, find_preset, load_encoder
 from kerascap.encoders.presets import FLOAT32, Preset
 from kerascap.encoders.siglip_text import PIECES, SiglipText
-from kerascap.errors import InputError
 from kerascap.features.extraction import count_uncached, extract_features
 from kerascap.layers.inputs import Input
 from kerascap.text import Vocabulary
@@ -35,14 +33,14 @@ class Siglip:
 
     @property
     def encoder(self) -> Encoder:
-        with _from_the_hub():
+        with from_the_hub():
             return _encoder(find_preset(NAME))
 
     @cached_property
     def text_tower(self) -> SiglipText:
         """A run's reward and its validation share one."""
         checkpoint: Any = find_preset(NAME).checkpoint
-        with _from_the_hub():
+        with from_the_hub():
             file = replace(checkpoint, beside=(PIECES,)).locate(NAME)
         key = file, tf.distribute.get_strategy(), dtype_policy().name
         if (tower := _TOWERS.get(key)) is None:
@@ -52,33 +50,22 @@ class Siglip:
     def photos(self, photos: Sequence[Any], precision: str | None = FLOAT32) -> np.ndarray:
         """Unit vectors [photos, width]. Files go through the feature cache, given a `precision`."""
         if precision and all(isinstance(photo, str | os.PathLike) for photo in photos):
-            with _from_the_hub():
+            with from_the_hub():
                 vectors = extract_features(photos, NAME, precision=precision)[:]
         else:
             pixels = (load_image(photo, self.encoder.size)[None] for photo in photos)
             vectors = np.concatenate(list(map(self.encoder.encode, pixels)))
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
-    def texts(self, texts: Sequence[str]) -> np.ndarray:
-        """Unit vectors [texts, width]."""
+    def texts(self, texts: Sequence[str], advance: Callable[[int], object] = int) -> np.ndarray:
+        """Unit vectors [texts, width]. `advance` is told how many more are done."""
         tower, encoded = self.text_tower, [text.encode(errors="replace") for text in texts]
         vectors = np.empty((len(texts), tower.width), np.float32)
         for start in range(0, len(texts), _TEXTS_AT_ONCE):
             some = slice(start, start + _TEXTS_AT_ONCE)
             vectors[some] = tower(tf.constant(encoded[some]))
+            advance(len(encoded[some]))
         return vectors
-
-
-@contextmanager
-def _from_the_hub() -> Iterator[None]:
-    """--encoder-weights is for the model's own encoder, and does not reach this SigLIP."""
-    try:
-        yield
-    except DownloadError as error:
-        raise InputError(
-            f"{error.failure}, or run this on a computer that is online and copy its Hugging Face "
-            "cache (HF_HUB_CACHE) to this one."
-        ) from error
 
 
 @lru_cache(1)

@@ -49,10 +49,14 @@ def word_log_prob(caption: Caption) -> float:
     return caption.score * _WORD / (len(caption.text) + _WORD)
 
 
+def word_probability(caption: Caption) -> float:
+    return min(math.exp(word_log_prob(caption)), 1.0)
+
+
 def confidence(caption: Caption, calibration: Calibration | None) -> float:
     """Without a calibration it is the probability of an average word, and only ranks captions."""
     if calibration is None:
-        return min(math.exp(word_log_prob(caption)), 1.0)
+        return word_probability(caption)
     return float(_sigmoid(np.array(calibration.bias + calibration.slope * word_log_prob(caption))))
 
 

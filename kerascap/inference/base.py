@@ -12,8 +12,10 @@ from kerascap.data.images import ImageError, load_image, rereadable
 from kerascap.errors import InputError
 from kerascap.formats.calibration import Calibration, confidence
 from kerascap.formats.search import Caption, Search
+from kerascap.inference.asking import DETAILED, SHORT, Request, answer, in_detail
 from kerascap.inference.candidates import MAX_CANDIDATES, Writer, diverse_captions
 from kerascap.inference.image_lists import describe_each
+from kerascap.litert.smolvlm import LiteSmolVLM
 
 
 def checked_search(search: Search | None) -> Search | None:
@@ -38,12 +40,21 @@ class BaseCaptioner(ABC):
     calibration: Calibration | None = None
     trained_on: str | None = None
     folder: Path | None = None
-    follows_prompts: bool = False
 
     @property
     def reads_files(self) -> bool:
         """Whether it needs more of a file than the pixels that `load_image` gives."""
         return False
+
+    @property
+    def follows_prompts(self) -> bool:
+        """Whether it has a `chat_model`."""
+        return False
+
+    @property
+    def chat_model(self) -> LiteSmolVLM:
+        """The pretrained model under its adapter."""
+        raise NotImplementedError
 
     def in_keras(self) -> Any:
         """The model as a `Captioner`, to train, export or look inside."""
@@ -74,6 +85,9 @@ class BaseCaptioner(ABC):
         beam: int | None = None,
         lookahead: float | str | None = None,
         *,
+        style: str = SHORT,
+        prompt: str | None = None,
+        prefix: str | None = None,
         return_exceptions: bool = False,
     ) -> Any:
         """As `caption`, but each is a `Caption`, with its score.
@@ -83,9 +97,35 @@ class BaseCaptioner(ABC):
         if checked_search(search) and (beam, lookahead) != (None, None):
             raise InputError("Give either a search, or beam and lookahead.")
         search = search or self.choose_search(beam, lookahead)
-        return describe_each(
-            lambda several: self.describe_images(several, search), images, return_exceptions
-        )
+        request = self.checked(Request(style, prompt, prefix))
+
+        def describe(several: Sequence[Any]) -> list[Caption]:
+            if not request.needs_base_model:
+                return list(map(request.prefixed, self.describe_images(several, search)))
+            return [
+                self.worded(request, one, self.first_text(request, one, search)) for one in several
+            ]
+
+        return describe_each(describe, images, return_exceptions)
+
+    def checked(self, request: Request) -> Request:
+        if request.needs_base_model and not self.follows_prompts:
+            raise InputError(
+                "This model writes only short captions: it cannot follow --prompt or --style "
+                "detailed. The model `general` can, and so can one that is fine-tuned from it."
+            )
+        return request
+
+    def first_text(self, request: Request, image: Any, search: Search) -> Caption:
+        """The answer to its prompt, if it has one. Else the short caption."""
+        if request.prompt:
+            return answer(self.chat_model, image, request.prompt)
+        return self.describe_images([image], search)[0]
+
+    def worded(self, request: Request, image: Any, first: Caption) -> Caption:
+        """`first_text`, in the style and with the prefix that are asked for."""
+        detailed = request.style == DETAILED
+        return request.prefixed(in_detail(self.chat_model, image, first) if detailed else first)
 
     def caption(
         self,
@@ -93,16 +133,26 @@ class BaseCaptioner(ABC):
         beam: int | None = None,
         lookahead: float | str | None = None,
         *,
+        style: str = SHORT,
+        prompt: str | None = None,
+        prefix: str | None = None,
         return_exceptions: bool = False,
     ) -> Any:
         """The caption of one image, or a list of captions for several.
 
         An image is a path, a binary file object, encoded bytes, a Pillow image or a uint8 array.
+        `style`, `prompt` and `prefix` are as for `kerascap caption`.
         With `return_exceptions`, one that cannot be used gives its ImageError in place of a
         caption, and the others are still captioned.
         """
         found = self.describe(
-            images, beam=beam, lookahead=lookahead, return_exceptions=return_exceptions
+            images,
+            beam=beam,
+            lookahead=lookahead,
+            style=style,
+            prompt=prompt,
+            prefix=prefix,
+            return_exceptions=return_exceptions,
         )
         return [_text(one) for one in found] if isinstance(found, list) else _text(found)
 

@@ -18,6 +18,7 @@ from kerascap._support.storage import staged
 from kerascap.critics import ValueNetwork
 from kerascap.data import Example, load_image
 from kerascap.decoders import DECODERS, Decoder
+from kerascap.decoders.smolvlm_base import SmolVLM
 from kerascap.encoders import Encoder
 from kerascap.encoders.presets import FLOAT32
 from kerascap.errors import InputError
@@ -44,6 +45,7 @@ from kerascap.layers.decoder import find_decoder
 from kerascap.layers.inputs import split_inputs, with_inputs
 from kerascap.layers.network import ImageTextNetwork
 from kerascap.layers.weights import load_weights, save_weights
+from kerascap.litert.smolvlm import LiteSmolVLM
 from kerascap.search import Lookahead, beam_search, greedy_search
 from kerascap.search.repeats import RepeatBlocker
 from kerascap.search.step import State, Step
@@ -243,6 +245,14 @@ class Captioner(BaseCaptioner):
     @property
     def reads_files(self) -> bool:
         return bool(self.decoder.needs)
+
+    @property
+    def follows_prompts(self) -> bool:
+        return isinstance(self.base, SmolVLM)
+
+    @cached_property
+    def chat_model(self) -> LiteSmolVLM:
+        return LiteSmolVLM(self.encoder_spec, self.base.weights)
 
     def features_of(self, examples: Sequence[Example], file: str | None = None) -> Any:
         """All that the decoder reads of a data set's images: through the cache, or from a file."""

@@ -1,6 +1,5 @@
 """Captioning with a .tflite export, through LiteRT. Only `as_keras_model` imports TensorFlow."""
 
-import os
 import threading
 from collections.abc import Iterable, Sequence
 from functools import partial
@@ -19,9 +18,7 @@ from kerascap.formats.search import Caption, Search
 from kerascap.inference.base import BaseCaptioner
 from kerascap.inference.candidates import Writer
 from kerascap.inference.lite_search import beam_search
-
-_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-_THREADS = min(_CORES or 1, 4)
+from kerascap.litert.runner import THREADS
 
 
 def refuse_lookahead(weight: float | str | None) -> None:
@@ -32,7 +29,7 @@ def refuse_lookahead(weight: float | str | None) -> None:
 class LiteCaptioner(BaseCaptioner):
     """`LiteCaptioner("x.tflite").caption("photo.jpg")`. Threads that share one take turns."""
 
-    def __init__(self, path: str | Path, threads: int = _THREADS) -> None:
+    def __init__(self, path: str | Path, threads: int = THREADS) -> None:
         path = user_path(path)
         self.manifest = read_lite_manifest(path)
         self.search, self.calibration = self.manifest.search, self.manifest.calibration

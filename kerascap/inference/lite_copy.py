@@ -1,4 +1,4 @@
-"""Captioning through a model folder's float TFLite copy, which starts without TensorFlow."""
+"""Captioning through a model folder's LiteRT copy, which starts without TensorFlow."""
 
 import hashlib
 from collections.abc import Callable, Sequence
@@ -13,21 +13,25 @@ from kerascap._support.parts import DECODERS
 from kerascap._support.paths import user_path
 from kerascap._support.version import __version__
 from kerascap.data import Example
-from kerascap.encoders import PRESETS, encoder_revision
+from kerascap.encoders import encoder_revision, find_preset
 from kerascap.errors import InputError
 from kerascap.formats.model_folder import DESCRIPTION, ModelFolder
 from kerascap.formats.search import Caption, Search
 from kerascap.inference.base import BaseCaptioner
 from kerascap.inference.candidates import Writer
 from kerascap.inference.lite import LiteCaptioner
+from kerascap.inference.lite_chat import LiteChat
+from kerascap.litert.smolvlm import LiteSmolVLM
 
 # Each is about 100 MB or less. Converting a larger one takes minutes, and gigabytes of memory.
 _SMALL_ENCODERS = ("dinov2-small", "resnet18", "resnet50")
+_CHAT = "smolvlm-tags"  # its copy is in int8, and needs no converter
 
 
 def is_worth_copying(stored: ModelFolder) -> bool:
     """A user's decoder is not: its code can change while the folder does not."""
-    return stored.about.decoder in DECODERS and stored.about.encoder.name in _SMALL_ENCODERS
+    decoder, encoder = stored.about.decoder, stored.about.encoder.name
+    return decoder == _CHAT or (decoder in DECODERS and encoder in _SMALL_ENCODERS)
 
 
 def _shared(name: str) -> Any:
@@ -55,9 +59,10 @@ class CopyCaptioner(BaseCaptioner):
         self._fields = SimpleNamespace()
         self.search, self.calibration = stored.about.search, stored.about.calibration
         self.trained_on, self.folder = stored.about.trained_on, stored.path
+        self._weights = user_path(weights) if weights else None
         if weights:
             encoder = stored.about.encoder
-            encoder.check_revision(encoder_revision(encoder.name, user_path(weights)))
+            encoder.check_revision(encoder_revision(encoder.name, self._weights))
 
     def in_keras(self) -> Any:
         if not self._keras:
@@ -78,7 +83,20 @@ class CopyCaptioner(BaseCaptioner):
 
     @property
     def image_size(self) -> int:
-        return PRESETS[self._stored.about.encoder.name].size
+        return find_preset(self._stored.about.encoder.name, self._weights).size
+
+    @property
+    def follows_prompts(self) -> bool:
+        return self._stored.about.decoder == _CHAT
+
+    @cached_property
+    def chat_model(self) -> LiteSmolVLM:
+        return LiteSmolVLM(self._stored.about.encoder, self._weights)
+
+    @cached_property
+    def chat_copy(self) -> LiteChat:
+        """The copy of a model that `follows_prompts`."""
+        return LiteChat(self._stored, self.chat_model)
 
     def choose_search(
         self, beam: int | None = None, lookahead: float | str | None = None
@@ -99,7 +117,9 @@ class CopyCaptioner(BaseCaptioner):
         """In Keras, which reads the cached features."""
         return self.in_keras().describe_examples(examples, features, search)
 
-    def _runner(self, search: Search) -> BaseCaptioner:
+    def _runner(self, search: Search) -> BaseCaptioner | LiteChat:
+        if self.follows_prompts:
+            return self.in_keras() if self._keras or search.lookahead < 1 else self.chat_copy
         own = self._stored.about.search
         as_copied = (search.lookahead, search.block_repeats) == (1, own.block_repeats)
         fits = as_copied and search.max_length <= own.max_length and not self._keras

@@ -1,7 +1,7 @@
 """`search.beam_search` in NumPy, for one image and a step that takes one hypothesis at a time."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,13 +9,13 @@ from kerascap.formats.search import Search
 from kerascap.text.special import DEFAULT_IDS, SpecialIds
 
 # (state, last token) to (logits [vocabulary], new state)
-Step = Callable[[np.ndarray, int], tuple[np.ndarray, np.ndarray]]
+Step = Callable[[Any, int], tuple[np.ndarray, Any]]
 
 
 class Hypothesis(NamedTuple):
     tokens: tuple[int, ...]
     log_prob: float
-    state: np.ndarray
+    state: Any
 
 
 def next_log_probs(logits: np.ndarray, special: SpecialIds, first: bool) -> np.ndarray:
@@ -27,7 +27,7 @@ def next_log_probs(logits: np.ndarray, special: SpecialIds, first: bool) -> np.n
 
 
 def beam_search(
-    step: Step, state: np.ndarray, search: Search, special: SpecialIds = DEFAULT_IDS
+    step: Step, state: Any, search: Search, special: SpecialIds = DEFAULT_IDS
 ) -> Hypothesis:
     """The best caption. A finished hypothesis keeps its place until better ones push it out."""
 

@@ -5,12 +5,12 @@ before a caption of a dozen.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
+from kerascap.formats.llama import MATRICES, LlamaCheckpoint
 from kerascap.layers.basic import product
 
 # (block, queries [positions, heads, size], keys and values [positions, key heads, size]) to
@@ -18,61 +18,37 @@ from kerascap.layers.basic import product
 Attention = Callable[[int, tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor]
 Adapters = Sequence[Mapping[str, keras.layers.Layer]]  # for each block, by the matrix's name
 
-# Matrices that read the same input are one.
-_MATRICES = {
-    "attention_in": ("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"),
-    "attention_out": ("self_attn.o_proj",),
-    "mlp_in": ("mlp.gate_proj", "mlp.up_proj"),
-    "mlp_out": ("mlp.down_proj",),
-}
-_NORMS = {"attention_norm": "input_layernorm", "mlp_norm": "post_attention_layernorm"}
-
 
 class Llama(keras.layers.Layer):
-    """Made from a transformers `config`, and `tensors` whose names begin with `scope`.
+    """The weights of `checkpoint`, as Keras variables.
 
     Its matrices are kept, and multiplied, in `product_dtype`: a cast at each step would cost more
     than the product.
     """
 
-    def __init__(
-        self, config: Mapping[str, Any], tensors: Any, scope: str, product_dtype: str = "float32"
-    ) -> None:
+    def __init__(self, checkpoint: LlamaCheckpoint, product_dtype: str = "float32") -> None:
         super().__init__(name="llama", dtype="float32")
-        self.product_dtype = product_dtype
-        rotary = {**config, **(config.get("rope_parameters") or {})}
-        if rotary.get("rope_scaling") or rotary.get("rope_type", "default") != "default":
-            raise ValueError("it scales its rotary positions")
-        self.width = config["hidden_size"]
-        # A config may leave out what equals the default of transformers.
-        self.heads = config.get("num_attention_heads", 32)
-        self.key_heads = config.get("num_key_value_heads") or self.heads
-        self.head_size = config.get("head_dim") or self.width // self.heads
-        self.epsilon = config.get("rms_norm_eps", 1e-6)
-        steps = np.arange(0, self.head_size, 2) / self.head_size
-        self._frequencies = (rotary.get("rope_theta", 1e4) ** -steps).astype(np.float32)
+        self.product_dtype, self.width = product_dtype, checkpoint.width
+        self.heads, self.key_heads = checkpoint.heads, checkpoint.key_heads
+        self.head_size, self.epsilon = checkpoint.head_size, checkpoint.epsilon
+        self._frequencies = checkpoint.frequencies
 
         def block(n: int) -> dict[str, keras.Variable]:
-            def read(name: str) -> np.ndarray:
-                return tensors[f"{scope}.layers.{n}.{name}.weight"]
+            return {
+                name: self._frozen(f"{name}_{n}", x.T, product_dtype if x.ndim > 1 else "float32")
+                for name, x in checkpoint.block(n).items()
+            }
 
-            weights = {k: self._frozen(f"{k}_{n}", read(theirs)) for k, theirs in _NORMS.items()}
-            for name, parts in _MATRICES.items():
-                matrix = np.concatenate(list(map(read, parts))).T
-                weights[name] = self._frozen(f"{name}_{n}", matrix, product_dtype)
-            return weights
-
-        self.blocks = [block(n) for n in range(config.get("num_hidden_layers", 32))]
-        self.embeddings = self._frozen("embeddings", tensors[f"{scope}.embed_tokens.weight"])
-        self.final_norm = self._frozen("final_norm", tensors[f"{scope}.norm.weight"])
-        head = tensors["lm_head.weight"] if "lm_head.weight" in tensors.names else self.embeddings
-        self.head = self._frozen("head", np.asarray(head).T, product_dtype)
+        self.blocks = [block(n) for n in range(checkpoint.depth)]
+        self.embeddings = self._frozen("embeddings", checkpoint.embeddings())
+        self.final_norm = self._frozen("final_norm", checkpoint.final_norm())
+        self.head = self._frozen("head", checkpoint.head().T, product_dtype)
         self.built = True
 
     @property
     def matrix_shapes(self) -> dict[str, tuple[int, int]]:
         """Of those in a block, which adapters may change."""
-        return {name: tuple(self.blocks[0][name].shape) for name in _MATRICES}
+        return {name: tuple(self.blocks[0][name].shape) for name in MATRICES}
 
     def embed(self, tokens: tf.Tensor) -> tf.Tensor:
         return tf.gather(tf.convert_to_tensor(self.embeddings), tokens)

@@ -7,6 +7,7 @@ from kerascap.formats.search import IMPOSSIBLE
 from kerascap.layers.network import StepFunction
 from kerascap.search.step import State, Step, row_count, special_ids
 from kerascap.text import Vocabulary
+from kerascap.text.repeats import can_be_blocked, is_word
 
 HISTORY = "words_written"  # its name in a state
 _HASHES = 1_000_003  # a TFLite state is float32, which holds these numbers exactly
@@ -21,14 +22,13 @@ class RepeatBlocker:
 
     def __init__(self, vocabulary: Vocabulary, max_length: int) -> None:
         numbers = {"": 0}  # punctuation and special tokens
-        words = (piece.lower() if _is_word(piece) else "" for piece in vocabulary.pieces)
+        words = (piece.lower() if is_word(piece) else "" for piece in vocabulary.pieces)
         self._numbers = np.array([numbers.setdefault(w, len(numbers)) for w in words], np.int32)
         self._starts = np.array([piece[:1] == " " for piece in vocabulary.pieces], np.int32)
         self._starts *= self._numbers > 0
-        # Outside ASCII, a piece is often a letter, which begins many more words than it spells.
-        whole = [vocabulary.whole_words or piece.isascii() for piece in vocabulary.pieces]
+        blockable = [can_be_blocked(piece, vocabulary) for piece in vocabulary.pieces]
         self._count, self._length = len(numbers), max(max_length, 3)
-        self._blockable = np.where(self._starts * whole, self._numbers, np.int32(self._count))
+        self._blockable = np.where(blockable, self._numbers, np.int32(self._count))
 
     def initial_state(self, rows: int | tf.Tensor) -> State:
         """The words so far, the latest last."""
@@ -63,7 +63,3 @@ class RepeatBlocker:
         places = tf.reshape(banned + tf.range(rows)[:, None] * width, [-1, 1])
         hits = tf.scatter_nd(places, tf.ones_like(places[:, 0], tf.float32), [rows * width])
         return tf.minimum(tf.gather(tf.reshape(hits, [rows, width]), self._blockable, axis=1), 1.0)
-
-
-def _is_word(piece: str) -> bool:
-    return not piece.isascii() or any(map(str.isalnum, piece))

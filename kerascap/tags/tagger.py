@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,13 +16,9 @@ from kerascap.data.provenance import fingerprint
 from kerascap.encoders.revisions import encoder_revision
 from kerascap.errors import InputError
 from kerascap.formats.arrays import read_arrays, write_arrays
+from kerascap.litert.siglip import photo_vector
 from kerascap.tags.lists import distinct_tags, read_tag_list
 from kerascap.tags.nouns import MAX_TAGS, Nouns, shipped_nouns
-
-if TYPE_CHECKING:
-    from kerascap.features.siglip import Siglip
-
-_TAGS_AT_ONCE = 32
 
 
 class Tagger:
@@ -48,7 +43,7 @@ class Tagger:
 
     def scores(self, photo: ImageSource) -> dict[str, float]:
         """The same tags, each with the score that ranked it."""
-        nouns, vectors = self.nouns, self._siglip.photos([photo], precision=None)
+        nouns, vectors = self.nouns, photo_vector(photo)[None]
         best = nouns.nearest(vectors, self.count)[0]
         return {nouns.words[n]: float(nouns.vectors[n] @ vectors[0] + nouns.bias[n]) for n in best}
 
@@ -63,23 +58,16 @@ class Tagger:
             return shipped_nouns()
         words = self._own
         name = f"tags/{fingerprint(json.dumps([encoder_revision('siglip'), words]))}.safetensors"
-        file = cached(name, lambda draft: write_arrays(draft, {"vectors": self._encoded(words)}))
+        file = cached(name, lambda draft: write_arrays(draft, {"vectors": _encoded(words)}))
         return Nouns(words, read_arrays(file)["vectors"], np.zeros(len(words), np.float32))
 
-    def _encoded(self, words: tuple[str, ...]) -> np.ndarray:
-        parts = []
-        with progress("Encoding the tag list, once", len(words)) as advance:
-            for start in range(0, len(words), _TAGS_AT_ONCE):
-                parts.append(self._siglip.texts(words[start : start + _TAGS_AT_ONCE]))
-                advance(len(parts[-1]))
-        return np.concatenate(parts)
 
-    @cached_property
-    def _siglip(self) -> "Siglip":
-        start_tensorflow()
-        from kerascap.features.siglip import Siglip
+def _encoded(words: tuple[str, ...]) -> np.ndarray:
+    start_tensorflow()
+    from kerascap.features.siglip import Siglip
 
-        return Siglip()
+    with progress("Encoding the tag list, once", len(words)) as advance:
+        return Siglip().texts(words, advance)
 
 
 def checked_count(count: int) -> int:

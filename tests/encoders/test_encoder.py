@@ -7,7 +7,7 @@ from safetensors.numpy import save_file
 
 from kerascap.encoders import encoder_revision, load_encoder
 from kerascap.encoders.encoder import _pooled
-from kerascap.encoders.vit import resized
+from kerascap.encoders.tensors import resized
 from kerascap.errors import InputError
 
 

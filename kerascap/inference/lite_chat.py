@@ -1,0 +1,83 @@
+"""Captioning with a `smolvlm-tags` model through LiteRT. Nothing here imports TensorFlow."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from kerascap.data.images import load_image
+from kerascap.formats.arrays import read_arrays
+from kerascap.formats.model_folder import ModelFolder
+from kerascap.formats.search import IMPOSSIBLE, Caption, Search
+from kerascap.inference.attention_maps import AttentionMap
+from kerascap.inference.candidates import Writer
+from kerascap.inference.lite_search import beam_search
+from kerascap.litert.llama import LiteLlama
+from kerascap.litert.runner import Arrays
+from kerascap.litert.smolvlm import LiteSmolVLM
+from kerascap.tags.tagger import Tagger
+from kerascap.text.chat import TAGS
+from kerascap.text.repeats import repeating_tokens
+
+_ADAPTER = "decoder.safetensors"
+_State = tuple[Arrays, tuple[int, ...]]  # the cache, and the tokens written
+
+
+def chat_writer(
+    base: LiteSmolVLM, model: LiteLlama, cache: Arrays, last: np.ndarray, block_repeats: bool
+) -> Writer:
+    """It goes on from `cache`. The start token stands for `last`, a token's embedding."""
+    words = base.vocabulary
+
+    def step(state: _State, token: int) -> tuple[np.ndarray, _State]:
+        cache, written = state
+        if token == words.special.start:
+            logits, _, cache = model.read(last[None], cache)
+        else:
+            logits, _, cache = model.read(base.llama.embeddings([token]), cache)
+            written = (*written, token)
+        logits[words.special.banned] = IMPOSSIBLE
+        logits[repeating_tokens(words, written) if block_repeats else []] = IMPOSSIBLE
+        return logits, (cache, written)
+
+    return Writer(step, (cache, ()), words.special, words.decode)
+
+
+def best_caption(writer: Writer, search: Search) -> Caption:
+    best = beam_search(writer.step, writer.state, search, writer.special)
+    return Caption(writer.text(best.tokens), best.log_prob)
+
+
+class LiteChat:
+    """The model in `stored`, on its `base`."""
+
+    def __init__(self, stored: ModelFolder, base: LiteSmolVLM) -> None:
+        about = stored.about
+        self._base, self._options, self._tagger = base, about.networks["decoder"], Tagger(TAGS)
+        self._model = base.adapted(
+            about.checksums[_ADAPTER][:16], read_arrays(stored.path / _ADAPTER)
+        )
+
+    def describe_images(self, images: Sequence[Any], search: Search) -> list[Caption]:
+        return [self.start_writing(image, search)[0] for image in images]
+
+    def start_writing(self, image: Any, search: Search) -> tuple[Caption, Writer]:
+        writer = chat_writer(self._base, self._model, *self._read(image), search.block_repeats)
+        return best_caption(writer, search), writer
+
+    def attention_maps(self, image: Any, caption: str) -> list[AttentionMap]:
+        base, maps, (cache, last) = self._base, [], self._read(image)
+        for token in base.vocabulary.encode(caption):
+            _, attention, cache = self._model.read(last[None], cache)
+            cells = attention[base.image_tokens].reshape(base.preset.side, -1)
+            maps.append(AttentionMap(base.vocabulary.decode([token]), cells / cells.sum()))
+            [last] = base.llama.embeddings([token])
+        return maps
+
+    def _read(self, image: Any) -> tuple[Arrays, np.ndarray]:
+        """The cache of the image and the prompt, but for its last token; and that token."""
+        base, pixels = self._base, load_image(image, self._base.preset.size)
+        prompt = base.vocabulary.prompt(self._options["prompt"], self._tagger.tags(pixels))
+        x = base.embedded(pixels, prompt)
+        reader = self._model if self._options["adapt_prefix"] else base.language_model
+        return reader.read(x[:-1]).cache, x[-1]

@@ -1,0 +1,94 @@
+"""A Llama-style language model, which reads some more tokens after those that it has cached."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from kerascap.formats.llama import MATRICES, LlamaCheckpoint
+from kerascap.formats.search import IMPOSSIBLE
+from kerascap.litert.graph import Graph, Tensor
+from kerascap.litert.runner import Arrays, Runner
+
+
+class Reading(NamedTuple):
+    """What the model has made of the tokens so far.
+
+    Attributes:
+        logits: of the next token.
+        attention: of the last token on each one, as a mean over the heads of the middle blocks.
+        cache: each block's keys and values [key heads, 1 + tokens, size]. LiteRT takes no empty
+            input, so they begin with an entry that nothing attends to.
+    """
+
+    logits: np.ndarray
+    attention: np.ndarray
+    cache: Arrays
+
+
+class LiteLlama:
+    """`adapter` has a decoder's LoRA matrices, which are added in. `key` identifies all weights."""
+
+    def __init__(self, model: LlamaCheckpoint, key: str, adapter: Mapping[str, np.ndarray]) -> None:
+        label = "this model's adapter" if adapter else "the language model"
+        self._model, self._run = model, Runner(label, key, partial(_build, model, adapter))
+
+    def read(self, x: np.ndarray, cache: Arrays | None = None) -> Reading:
+        """`x` holds the new tokens' embeddings."""
+        model = self._model
+        if cache is None:
+            blank = np.zeros((model.key_heads, 1, model.head_size), np.float32)
+            cache = {
+                f"{kind}_{n}": blank for kind in ("keys", "values") for n in range(model.depth)
+            }
+        times = np.arange(len(x)) + cache["keys_0"].shape[1] - 1
+        angles, places = times[:, None, None] * model.frequencies, np.arange(-1, times[-1] + 1)
+        unseen = (places < 0) | (places > times[:, None])
+        outputs = self._run(
+            x=x,
+            bias=np.tile(IMPOSSIBLE * unseen, (model.heads // model.key_heads, 1)),
+            cos=np.tile(np.cos(angles), 2),
+            sin=np.concatenate([-np.sin(angles), np.sin(angles)], axis=2),
+            last=times[None] == times[-1],
+            **cache,
+        )
+        attention = outputs.pop("attention").reshape(model.heads, len(x), -1)[:, -1, 1:].sum(axis=0)
+        return Reading(outputs.pop("logits")[0], attention / attention.sum(), outputs)
+
+
+def _build(
+    model: LlamaCheckpoint, adapter: Mapping[str, np.ndarray], graph: Graph
+) -> dict[str, Tensor]:
+    heads, size = model.key_heads, model.head_size
+    x, bias = graph.input("x", 1, model.width), graph.input("bias", model.heads // heads, 2)
+    cos, sin = (graph.input(name, 1, 1, size) for name in ("cos", "sin"))
+    entries, attention = {}, []
+
+    def by_head(y: Tensor, count: int, rotated: bool = True) -> Tensor:
+        y = y.reshape(-1, count, size)
+        if rotated:
+            first, second = y.split(2, axis=2)
+            y = y * cos + second.concat(first, axis=2) * sin
+        return y.transpose(1, 0, 2)
+
+    for n in range(model.depth):
+        block = model.block(n)
+        for name in MATRICES if adapter else ():
+            block[name] += (adapter[f"{name}_{n}/down"] @ adapter[f"{name}_{n}/up"]).T
+        y = x.rms_norm(block["attention_norm"], model.epsilon)
+        ends = [model.heads * size, (model.heads + heads) * size]
+        query, key, value = np.split(block["attention_in"], ends)
+        queries = by_head(y.dense(query * size**-0.5), model.heads).reshape(heads, -1, size)
+        keys, values = by_head(y.dense(key), heads), by_head(y.dense(value), heads, rotated=False)
+        for name, own in ((f"keys_{n}", keys), (f"values_{n}", values)):
+            entries[name] = graph.input(name, heads, 1, size).concat(own, axis=1)
+        attention.append((queries.matmul(entries[f"keys_{n}"], transpose=True) + bias).softmax())
+        y = attention[-1].matmul(entries[f"values_{n}"]).reshape(model.heads, -1, size)
+        x += y.transpose(1, 0, 2).reshape(-1, model.heads * size).dense(block["attention_out"])
+        y = x.rms_norm(block["mlp_norm"], model.epsilon)
+        gates, y = map(y.dense, np.split(block["mlp_in"], 2))
+        x += (gates.silu() * y).dense(block["mlp_out"])
+    last = graph.input("last", 1, 1).matmul(x).rms_norm(model.final_norm(), model.epsilon)
+    first, *others = attention[model.depth // 2 : model.depth * 5 // 6 + 1]
+    return entries | {"logits": last.dense(model.head()), "attention": sum(others, first)}
