@@ -89,11 +89,13 @@ def siglip_folder(tmp_path_factory):
 
 @pytest.fixture
 def small_siglip(siglip_folder, monkeypatch):
-    """A tiny SigLIP takes the published one's place."""
+    """A tiny SigLIP takes the published one's place. Its ranks would not survive int8."""
     from kerascap.encoders.presets import PRESETS
+    from kerascap.litert import runner
     from tests.small_siglip import preset_of
 
     monkeypatch.setitem(PRESETS.data, "siglip", preset_of(siglip_folder))
+    monkeypatch.setattr(runner, "INT8", False)
 
 
 @pytest.fixture

@@ -19,8 +19,8 @@ _NOTHING_LEFT = {
     "trained_images": "The model learnt from {:,} of its images. Score it on other photos, or on "
     "the splits that it was trained with; or pass --split all to score these too.",
     "generated_captions": "`kerascap caption` wrote {:,} of its captions, so a score would compare "
-    "one model with another, or with itself. Correct some of them, or score with "
-    "--keep-generated.",
+    "one model with another, or with itself. Correct some of them, or give "
+    "`evaluate` or `score` --keep-generated.",
 }
 
 

@@ -10,6 +10,7 @@ import tensorflow as tf
 from kerascap.encoders.tensors import Tensors
 from kerascap.encoders.vit import siglip_text
 from kerascap.errors import InputError
+from kerascap.layers.tokens import lower_case
 
 PIECES = "spiece.model"
 _END = 1  # the token that ends a text, and pads it
@@ -52,6 +53,5 @@ class SiglipText:
 
 def _canonical(texts: tf.Tensor) -> tf.Tensor:
     """As SigLIP's texts were in its training: in lower case, without punctuation."""
-    texts = tf.strings.lower(tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8"), "utf-8")
-    texts = tf.strings.regex_replace(texts, _PUNCTUATION, "")
+    texts = tf.strings.regex_replace(lower_case(texts), _PUNCTUATION, "")
     return tf.strings.strip(tf.strings.regex_replace(texts, r"\s+", " "))

@@ -289,8 +289,9 @@ class Captioner(BaseCaptioner):
     ) -> Search:
         if self.value is None and lookahead not in (None, 1):
             raise InputError(
-                "Lookahead needs a value network, and this model has none. Fit one with: kerascap "
-                "train DATA --init MODEL --epochs 0 --rl-epochs 0 --value-epochs 2"
+                "Lookahead needs a value network, and this model has none. Give --model "
+                "general-small, or fit one with: kerascap train DATA"
+                " --init MODEL --epochs 0 --rl-epochs 0 --value-epochs 2"
             )
         if isinstance(lookahead, str):
             if lookahead != "auto" or self.lookahead_weight is None:

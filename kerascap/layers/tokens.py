@@ -32,3 +32,8 @@ def present(references: tf.Tensor, special: SpecialIds) -> tf.Tensor:
 def caption_texts(tokens: tf.Tensor, pieces: tf.Tensor) -> tf.Tensor:
     """`tokens` [..., time], padded after the end token, as strings [...]."""
     return tf.strings.reduce_join(tf.gather(pieces, tokens), axis=-1)
+
+
+def lower_case(texts: tf.Tensor) -> tf.Tensor:
+    """A caption may be cut within a character, which is first replaced."""
+    return tf.strings.lower(tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8"), "utf-8")

@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from kerascap.features.batches import Batch
+from kerascap.layers.tokens import lower_case
 from kerascap.rewards.siglip import SiglipTerm
 from kerascap.tags.inputs import nearest_nouns
 from kerascap.tags.nouns import shipped_nouns
@@ -39,5 +40,4 @@ class TagsReward(SiglipTerm):
 
 
 def _words(texts: tf.Tensor) -> tf.RaggedTensor:
-    texts = tf.strings.lower(tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8"), "utf-8")
-    return tf.strings.split(tf.strings.regex_replace(texts, r"[^\pL\pN]", " "))
+    return tf.strings.split(tf.strings.regex_replace(lower_case(texts), r"[^\pL\pN]", " "))

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from kerascap.errors import InputError
 from kerascap.features.batches import Batch
-from kerascap.layers.tokens import caption_mask, caption_texts
+from kerascap.layers.tokens import caption_mask, caption_texts, lower_case
 from kerascap.rewards.reward import RewardContext
 from kerascap.text import SpecialIds, Vocabulary
 from kerascap.text.special import DEFAULT_IDS
@@ -38,8 +38,7 @@ def caption_words(
     # A reference's rare words have ids past the vocabulary. Each stays a word of its own.
     rare = tf.range(tf.size(pieces), tf.maximum(tf.reduce_max(tokens) + 1, tf.size(pieces)))
     pieces = tf.concat([pieces, " \ue000" + tf.strings.as_string(rare)], axis=0)
-    texts = tf.reshape(caption_texts(tokens, pieces), [-1])
-    texts = tf.strings.lower(tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8"), "utf-8")
+    texts = lower_case(tf.reshape(caption_texts(tokens, pieces), [-1]))
     for pattern, replacement in (*first_rules, *_RULES):
         texts = tf.strings.regex_replace(texts, pattern, replacement)
     return tf.strings.split(texts)

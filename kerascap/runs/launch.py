@@ -179,7 +179,15 @@ def _asked(settings: Settings, run: Run, resume: bool, trust_code: bool) -> Sett
         return resumed(saved, settings)
     if is_on_hub(init):
         return replace(settings, init=at_commit(init, find_model(init).name))
+    if _names_first_general(settings):
+        say("These settings are for version 0.1.0's `general`. The run starts from today's.")
+        return replace(settings, encoder=None, decoder=None)
     return settings
+
+
+def _names_first_general(settings: Settings) -> bool:
+    """As stored settings of format 1 do. Today's model of that name has another decoder."""
+    return (settings.init, settings.decoder) == ("general", "smolvlm")
 
 
 def _init(asked: Settings, run: Run, trust_code: bool) -> ModelFolder | None:
@@ -188,7 +196,8 @@ def _init(asked: Settings, run: Run, trust_code: bool) -> ModelFolder | None:
         return None
     state = run.state
     past_its_start = state.finished or not asked.epochs or "xe" in state.stages_done
-    if state.has_learnt and past_its_start and not Path(asked.init).exists():
+    is_gone = _names_first_general(asked) or (past_its_start and not Path(asked.init).exists())
+    if state.has_learnt and is_gone:
         # Its own says all that the model it started from, now gone, would.
         return ModelFolder.open(run.path("best"), trust_code)
     return ModelFolder.open(asked.init, trust_code)

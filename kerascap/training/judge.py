@@ -6,6 +6,7 @@ so each caption is held against that model's own caption of the photo.
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -92,7 +93,9 @@ class Judge:
             ids, words = [*vocabulary.encode(text), vocabulary.special.end], tokenize(text)
             row[0, : len(ids)] = ids[:limit]
             lengths.append(min(len(ids), limit))
-            faults.append((repeats(words), dangles(words) or len(ids) > limit))
+            faults.append(
+                (repeats(words), _repeats_a_pair(words), dangles(words) or len(ids) > limit)
+            )
         measures = np.empty((2, len(captions)))
         for batch in self._batches:
             images = batch.images.numpy()
@@ -105,3 +108,9 @@ class Judge:
         rewards = per_step(self.reward(tokens, batch), tokens, batch.special)
         log_probs = decoder.log_probs(batch.features_for(decoder), tokens)
         return tf.reduce_sum([rewards, log_probs], axis=[2, 3])
+
+
+def _repeats_a_pair(words: Sequence[str]) -> bool:
+    """As "a red car next to a red bus" does not, but "a red car with red car doors" does."""
+    pairs = [pair for pair in pairwise(words) if min(map(len, pair)) > 2 and "the" not in pair]
+    return len(set(pairs)) < len(pairs)

@@ -4,6 +4,7 @@ import json
 import runpy
 import shutil
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import keras
@@ -11,15 +12,18 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from kerascap import Captioner
+from kerascap import Captioner, Settings, train
 from kerascap.data import DataSource, load_data, sample_scenes, write_scenes
 from kerascap.decoders.smolvlm_base import SmolVLM
 from kerascap.errors import InputError
 from kerascap.export import export_saved_model, export_tflite
 from kerascap.features import extract_features
+from kerascap.formats import model_folder
 from kerascap.inference import LiteCaptioner, SavedModelCaptioner
-from kerascap.runs import Run, Settings
+from kerascap.runs import Run, launch
 from kerascap.runs.feature_source import FeatureFile
+from kerascap.runs.plan import Plan
+from kerascap.runs.resolving import Facts
 from kerascap.runs.settings_file import changed, read_settings
 from kerascap.training import Validation
 from tests.plans import plan_of, resolved
@@ -109,6 +113,28 @@ def test_init_goes_on_from_it_with_no_flag_but_the_data(trained, photos, cli, tm
     written = [entry["caption"] for entry in json.loads((tmp_path / "results.json").read_text())]
     paths = [example.path for example in load_data(photos).split("test")]
     assert written == Captioner.load(tmp_path, base).caption(paths)
+
+
+@pytest.mark.slow
+def test_a_run_and_its_settings_outlive_the_general_that_they_began_from(
+    trained, photos, tmp_path, monkeypatch
+):
+    def stop(epoch, logs):
+        if epoch:
+            raise KeyboardInterrupt
+
+    run, _, base = trained
+    settings = Settings(photos, init="general", encoder_weights=base, epochs=2, method="xe")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(model_folder, "shipped_models", lambda: {"general": run.path("best")})
+        train(settings, tmp_path, callbacks=[keras.callbacks.LambdaCallback(on_epoch_begin=stop)])
+    assert len(train(settings, tmp_path, resume=True).state.records("xe")) == 2
+    assert Captioner.load(tmp_path, base).encoder_spec.name == "smolvlm"
+
+    stored = replace(read_settings(tmp_path / "settings.json"), encoder_weights=None, grid=8)
+    anew = launch._asked(stored, Run(tmp_path / "new"), resume=False, trust_code=False)
+    plan = Plan.of(anew, Facts(model_folder.ModelFolder.open("general")))
+    assert (plan.saved.decoder, plan.saved.epochs) == ("smolvlm-tags", 2)
 
 
 def test_another_base_is_refused(trained, tmp_path):

@@ -6,6 +6,7 @@ from kerascap.metrics.endings import repeats
 from kerascap.search import beam_search, greedy_search
 from kerascap.search.repeats import RepeatBlocker
 from kerascap.text import SPECIALS, Vocabulary, tokenize
+from kerascap.text.repeats import repeating_tokens
 
 TOKENS = [*SPECIALS, "a", "A", "hot", "dog", "and", "gir", "##affe", "##l", "##,", "в", "##оде"]
 PIECES = Vocabulary(TOKENS, "wordpiece")
@@ -59,3 +60,11 @@ def test_a_model_that_stutters_cannot(beam):
     plain = step, {"image": tf.range(30)}
     assert repeating(*plain) > 20
     assert repeating(*RepeatBlocker(vocabulary, 14).start(*plain)) == 0
+
+
+def test_the_rule_in_python_blocks_the_same_tokens():
+    random = np.random.default_rng(0)
+    for choices in [TOKENS[4:]] * 10 + [["a", "A", "gir", "##l", "##,"]] * 20:
+        written = random.choice(choices, random.integers(0, 11)).tolist()
+        found = sorted(repeating_tokens(PIECES, list(map(TOKENS.index, written))))
+        assert " ".join(TOKENS[token] for token in found) == blocked_after(" ".join(written))

@@ -7,7 +7,8 @@ from kerascap import Captioner
 from kerascap.data import load_data
 from kerascap.features.batches import TrainingSet
 from kerascap.rewards import TextReward
-from kerascap.training.judge import Judge
+from kerascap.text import tokenize
+from kerascap.training.judge import Judge, _repeats_a_pair
 
 HACKS = {
     "a list of nouns": lambda words: ["circle", "square", "cross", "triangle", *words[1:4]],
@@ -57,3 +58,8 @@ def test_other_sound_captions_win_their_gain_less_the_price(court):
     verdict = judge(other)
     assert verdict.score > 10 and verdict.drifts.mean() > 0
     assert verdict.score == pytest.approx(verdict.gains.mean() - 0.01 * verdict.drifts.mean())
+
+
+def test_a_pair_of_nouns_twice_is_a_fault():
+    assert _repeats_a_pair(tokenize("a red car with red car doors"))
+    assert not _repeats_a_pair(tokenize("a red car on the left of a red bus on the left"))

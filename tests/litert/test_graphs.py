@@ -1,0 +1,80 @@
+"""The LiteRT graphs that are written without TensorFlow, against the Keras networks."""
+
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from kerascap import Captioner
+from kerascap.data import load_image, sample_scenes
+from kerascap.decoders import TaggedSmolVLMDecoder
+from kerascap.decoders.smolvlm_base import SmolVLM
+from kerascap.encoders import PRESETS, find_preset, load_encoder
+from kerascap.features.siglip import Siglip
+from kerascap.formats import Search
+from kerascap.inference import open_model
+from kerascap.litert.runner import Runner
+from kerascap.litert.siglip import photo_vector
+from kerascap.litert.smolvlm import LiteSmolVLM
+from tests.small_smolvlm import WIDTH
+
+SCENES = list(sample_scenes(3))
+
+
+def test_int8_is_near_the_plain_product_for_any_number_of_rows():
+    random = np.random.default_rng(0)
+    weight = (random.normal(size=(40, 64)) * np.logspace(-3, 1, 40)[:, None]).astype("f4")
+    run = Runner("a test", "product", lambda graph: {"y": graph.input("x", 1, 64).dense(weight)})
+    for rows in (30, 1, 5):
+        x = random.normal(size=(rows, 64))
+        errors = np.abs(run(x=x)["y"] - x @ weight.T) / np.linalg.norm(weight, axis=1)
+        assert 1e-4 < errors.max() < 0.05
+
+
+def test_siglips_vector_is_that_of_keras(small_siglip):
+    expected = Siglip().photos(SCENES, precision=None)
+    np.testing.assert_allclose(list(map(photo_vector, SCENES)), expected, atol=2e-3)
+
+
+@pytest.mark.parametrize("size", [16, 12])
+def test_the_image_tokens_are_those_of_keras(size, small_siglip, smolvlm_folder, monkeypatch):
+    preset = replace(find_preset(str(smolvlm_folder)), size=size)
+    monkeypatch.setitem(PRESETS.data, "tiny", preset)
+    base, pixels = LiteSmolVLM(SmolVLM("tiny", 2).spec), load_image(SCENES[0], size)
+    expected = load_encoder("tiny", grid=2)(tf.constant(pixels[None]))[0, 1:]
+    np.testing.assert_allclose(base.embedded(pixels, [])[base.image_tokens], expected, atol=2e-3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("beam", "adapt_prefix"), [(1, False), (3, True)])
+def test_a_tagged_model_captions_as_in_keras(
+    beam, adapt_prefix, small_nouns, smolvlm_folder, tmp_path
+):
+    base, random = SmolVLM(str(smolvlm_folder), 2), np.random.default_rng(0)
+    options = {"base": base.name, "prompt": "a dog", "rank": 2, "adapt_prefix": adapt_prefix}
+    decoder = TaggedSmolVLMDecoder.for_vocabulary(base.vocabulary, (5, WIDTH), **options)
+    for weight in decoder.trainable_weights:
+        weight.assign(random.normal(0, 0.3, weight.shape))
+    model = Captioner(decoder, base.vocabulary, base.spec, Search(beam, 1.0, 8, 1.0, True))
+    model.save(tmp_path / "model")
+    photos = [load_image(scene, model.image_size) for scene in SCENES]
+    expected = [(c.text, pytest.approx(c.score, abs=0.05)) for c in model.describe(photos)]
+    opened = open_model(tmp_path / "model")
+    assert opened.describe(photos) == expected and opened._keras is None
+    maps = opened.chat_copy.attention_maps(photos[0], "a red dog")
+    assert [word for word, _ in maps] == ["a", "red", "dog"]
+    assert maps[0].cells.shape == (2, 2) and not np.allclose(maps[0].cells, maps[2].cells)
+
+
+@pytest.mark.slow
+def test_the_default_model_never_imports_tensorflow(real_data):
+    photo = sorted((real_data / "coco-sample" / "val2017").glob("*.jpg"))[0]
+    program = (
+        "import sys; from kerascap.inference import open_model\n"
+        "print(open_model().caption(sys.argv[1]), 'tensorflow' in sys.modules)"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", program, photo], text=True)
+    assert "bathroom" in printed and printed.endswith(". False\n")
