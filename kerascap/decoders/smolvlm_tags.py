@@ -14,7 +14,6 @@ class TaggedSmolVLMDecoder(SmolVLMDecoder):
     is never sampled, and the tags bring those words into the samples.
     """
 
-    defaults = {"encoder": "smolvlm-384"}
     needs = (TagTokens(TAGS, TAG_LENGTH),)
 
     def prompt_tokens(  # type: ignore[override]

@@ -1,7 +1,7 @@
 """What an encoder is, and the table of the built-in ones. It imports without TensorFlow."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from kerascap._support.registry import Registry
@@ -68,21 +68,6 @@ class Preset:
         return (1 + grid * grid, self.width) if grid else (self.width,)
 
 
-_SMOLVLM = Preset(
-    network="kerascap.encoders.smolvlm:smolvlm",
-    precision=INT8,
-    width=576,
-    size=512,
-    grid=8,
-    checkpoint=Checkpoint(
-        "hf://HuggingFaceTB/SmolVLM-256M-Instruct@d039ab0d4b9311b617e8ffec1d06c8464364aeb3",
-        checksum="74dea5904032e5ae99a2e0eef5179e6ac0f1dedc3ab0c7c2a5d4d387c843203e",
-        beside=("config.json", "tokenizer.json"),
-        megabytes=517,
-    ),
-    mean=_MID_GRAY,
-    std=_MID_GRAY,
-)
 BUILT_IN = {
     "dinov2-small": Preset(
         network="kerascap.encoders.vit:dinov2",
@@ -108,8 +93,21 @@ BUILT_IN = {
         mean=_MID_GRAY,
         std=_MID_GRAY,
     ),
-    "smolvlm": _SMOLVLM,
-    "smolvlm-384": replace(_SMOLVLM, size=384),
+    "smolvlm": Preset(
+        network="kerascap.encoders.smolvlm:smolvlm",
+        precision=INT8,
+        width=576,
+        size=512,
+        grid=8,
+        checkpoint=Checkpoint(
+            "hf://HuggingFaceTB/SmolVLM-256M-Instruct@d039ab0d4b9311b617e8ffec1d06c8464364aeb3",
+            checksum="74dea5904032e5ae99a2e0eef5179e6ac0f1dedc3ab0c7c2a5d4d387c843203e",
+            beside=("config.json", "tokenizer.json"),
+            megabytes=517,
+        ),
+        mean=_MID_GRAY,
+        std=_MID_GRAY,
+    ),
     "resnet18": Preset(
         network="kerascap.encoders.backbones:resnet",
         width=512,

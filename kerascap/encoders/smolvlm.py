@@ -26,9 +26,6 @@ def smolvlm(images: Any, path: Path) -> tuple[Any, Any]:
     # A config may leave out what equals the default of transformers.
     heads, epsilon = vision.get("num_attention_heads", 16), vision.get("layer_norm_eps", 1e-6)
     patches = as_map(siglip_tower(images, tensors, "model.vision_model", heads, epsilon))
-    side = vision["image_size"] // vision["patch_size"]
-    if patches.shape[1] != side:  # the language model gets as many tokens from a smaller image
-        patches = ops.image.resize(patches, (side, side), data_format="channels_last")
     # Pixel shuffle joins each square of patches row by row, so with the projection that follows
     # it is one strided convolution.
     weight = tensors["model.connector.modality_projection.proj.weight"]

@@ -71,8 +71,6 @@ def siglip_tower(images: Any, tensors: Tensors, name: str, heads: int, epsilon: 
     """[batch, patches, width] after the final norm. It is as deep as the tensors under `name`."""
     x = _patches(images, *tensors.affine(f"{name}.embeddings.patch_embedding"))
     positions = tensors[f"{name}.embeddings.position_embedding.weight"]
-    if len(positions) != x.shape[1]:
-        positions = resized(positions, math.isqrt(x.shape[1]))
     x = _siglip_blocks(x + positions, tensors, name, heads, epsilon)
     return _norm(x, tensors, f"{name}.post_layernorm", epsilon)
 

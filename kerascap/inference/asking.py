@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby, islice
 from typing import Any
 
 from kerascap.data.images import load_image
@@ -16,7 +17,7 @@ from kerascap.litert.smolvlm import LiteSmolVLM
 STYLES = SHORT, DETAILED = "short", "detailed"
 MAX_TEXT = 2000  # characters of a prompt or a prefix
 _DESCRIBE = "Describe the picture in detail."
-_MORE_SENTENCES, _MOST_TOKENS = 2, 128
+_SENTENCES, _MOST_TOKENS = 2, 128
 _CUT = "…"
 # Not after an initial, "Dr", "Mr" or "St", nor after the number of an item in a list.
 _SENTENCE_END = re.compile(r"(?<!\b[A-Z])(?<!\b[DMS][rt])(?<![.:] \d)(?<!^\d)[.!?][\"”')]?$")
@@ -67,19 +68,21 @@ def answer(base: LiteSmolVLM, image: Any, prompt: str) -> Caption:
     """One that is too long loses its unfinished sentence, if it has another."""
     texts = list(_greedy(_writer(base, image, prompt.strip(), "")))
     if texts[-1].text.endswith(_CUT):
-        return next((text for text in texts[::-1] if _ends_sentence(text.text)), texts[-1])
+        return next((text for text in texts[::-1] if _SENTENCE_END.search(text.text)), texts[-1])
     return texts[-1]
 
 
 def in_detail(base: LiteSmolVLM, image: Any, caption: Caption) -> Caption:
     opening = caption.text + "." * (not caption.text.rstrip('"”').endswith((".", "!", "?")))
-    more = [Caption("", 0.0)]
-    for text in _greedy(_writer(base, image, _DESCRIBE, opening)):
-        if _ends_sentence(text.text) and text.text != more[-1].text:
-            more.append(text)
-        if len(more) > _MORE_SENTENCES:
-            break
+    more = Caption("", 0.0), *islice(continuations(base, image, _DESCRIBE, opening), _SENTENCES)
     return Caption(f"{opening} {more[-1].text}".strip(), caption.score + more[-1].score)
+
+
+def continuations(base: LiteSmolVLM, image: Any, prompt: str, opening: str) -> Iterator[Caption]:
+    """What follows an answer's `opening`, up to the end of each sentence in turn."""
+    texts = _greedy(_writer(base, image, prompt, opening))
+    ends = (text for text in texts if _SENTENCE_END.search(text.text))
+    return (next(same) for _, same in groupby(ends, lambda end: end.text))
 
 
 def _writer(base: LiteSmolVLM, image: Any, prompt: str, opening: str) -> Writer:
@@ -105,7 +108,3 @@ def _greedy(writer: Writer) -> Iterator[Caption]:
             yield Caption(text, score)
         score += float(log_probs[last])
     yield Caption(text + _CUT, score)
-
-
-def _ends_sentence(text: str) -> bool:
-    return bool(_SENTENCE_END.search(text))

@@ -129,11 +129,6 @@ class Tensor:
     def silu(self) -> "Tensor":
         return self * self._op("LOGISTIC")
 
-    def resize(self, side: int) -> "Tensor":
-        """Bilinear, of [1, height, width, channels]."""
-        options = schema.ResizeBilinearOptionsT(halfPixelCenters=True)
-        return self._op("RESIZE_BILINEAR", [(side, side)], (1, side, side, self.shape[3]), options)
-
     def row_means(self) -> "Tensor":
         return self._op("MEAN", [[1]], self._sized(1, 1), schema.ReducerOptionsT(keepDims=True))
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from kerascap.encoders.presets import Preset
-from kerascap.encoders.tensors import Tensors, resized
+from kerascap.encoders.tensors import Tensors
 from kerascap.litert.graph import Graph, Tensor
 
 _SIGLIP_HEADS, _EPSILON = 12, 1e-6
@@ -32,9 +32,7 @@ def smolvlm(graph: Graph, preset: Preset, tensors: Tensors, config: Mapping[str,
     """The language model's image tokens [tokens, width]."""
     vision, factor = config["vision_config"], config["scale_factor"]
     heads, epsilon = vision.get("num_attention_heads", 16), vision.get("layer_norm_eps", 1e-6)
-    x, found = _tower(graph, preset, tensors, "model.vision_model", heads, epsilon)
-    if found != (side := vision["image_size"] // vision["patch_size"]):
-        x = x.reshape(1, found, found, -1).resize(side)
+    x, side = _tower(graph, preset, tensors, "model.vision_model", heads, epsilon)
     weight = tensors["model.connector.modality_projection.proj.weight"]
     return _squares(x, side, factor).dense(weight)
 
@@ -53,8 +51,7 @@ def _tower(
     x = (graph.input("pixels", size, size, 3) - preset.mean) * np.reciprocal(preset.std)
     weight = weight.transpose(0, 2, 3, 1).reshape(len(bias), -1)
     positions = tensors[f"{name}.embeddings.position_embedding.weight"]
-    x = _squares(x, size, size // side).dense(weight, bias)
-    x += positions if len(positions) == side**2 else resized(positions, side)
+    x = _squares(x, size, size // side).dense(weight, bias) + positions
     layers = (f"{name}.encoder.layers.{n}" for n in count())
     for layer in takewhile(lambda layer: f"{layer}.layer_norm1.weight" in tensors.names, layers):
         y = _norm(x, tensors, f"{layer}.layer_norm1", epsilon)

@@ -4,8 +4,9 @@ from pathlib import Path
 
 from kerascap.text.pretrained import PretrainedVocabulary
 
-# Five tags seldom need more tokens than these, and in training padding costs as much as words do.
-TAGS, TAG_LENGTH, TAG_TOKENS = 5, 6, 24
+# With five tags the model strings them together. Three seldom need more tokens than these, and in
+# training padding costs as much as words do.
+TAGS, TAG_LENGTH, TAG_TOKENS = 3, 6, 16
 TAGS_OPEN, TAGS_JOIN, TAGS_CLOSE = "Tags:", ",", ".\n"
 _START, _END, _IMAGE_EDGE = "<|im_start|>", "<end_of_utterance>", "<fake_token_around_image>"
 

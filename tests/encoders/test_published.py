@@ -93,12 +93,3 @@ def test_siglips_text_tower_gives_what_transformers_gives(real_data):
     vectors += [[0.02614, -0.02458, 0.01589]]
     assert tower.tokenize(texts)[0].numpy().tolist() == tokens + [1] * 50
     np.testing.assert_allclose(tower(texts).numpy()[:, [0, 100, 767]], vectors, atol=2e-5)
-
-
-def test_smolvlm_on_a_smaller_image_gives_as_many_tokens_and_like_ones(photo):
-    full, small = (
-        load_encoder(name, grid=8).encode(load_image(photo, size)[None])[0, 1:]
-        for name, size in [("smolvlm", 512), ("smolvlm-384", 384)]
-    )
-    likeness = np.corrcoef(full - full.mean(0), small - small.mean(0))[:64, 64:]
-    assert small.shape == (64, 576) and np.mean(likeness.argmax(1) == np.arange(64)) > 0.7

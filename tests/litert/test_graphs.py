@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,7 +11,7 @@ from kerascap import Captioner
 from kerascap.data import load_image, sample_scenes
 from kerascap.decoders import TaggedSmolVLMDecoder
 from kerascap.decoders.smolvlm_base import SmolVLM
-from kerascap.encoders import PRESETS, find_preset, load_encoder
+from kerascap.encoders import load_encoder
 from kerascap.features.siglip import Siglip
 from kerascap.formats import Search
 from kerascap.inference import open_model
@@ -39,12 +38,9 @@ def test_siglips_vector_is_that_of_keras(small_siglip):
     np.testing.assert_allclose(list(map(photo_vector, SCENES)), expected, atol=2e-3)
 
 
-@pytest.mark.parametrize("size", [16, 12])
-def test_the_image_tokens_are_those_of_keras(size, small_siglip, smolvlm_folder, monkeypatch):
-    preset = replace(find_preset(str(smolvlm_folder)), size=size)
-    monkeypatch.setitem(PRESETS.data, "tiny", preset)
-    base, pixels = LiteSmolVLM(SmolVLM("tiny", 2).spec), load_image(SCENES[0], size)
-    expected = load_encoder("tiny", grid=2)(tf.constant(pixels[None]))[0, 1:]
+def test_the_image_tokens_are_those_of_keras(small_siglip, smolvlm_folder):
+    base, pixels = LiteSmolVLM(SmolVLM(str(smolvlm_folder), 2).spec), load_image(SCENES[0], 16)
+    expected = load_encoder(str(smolvlm_folder), grid=2)(tf.constant(pixels[None]))[0, 1:]
     np.testing.assert_allclose(base.embedded(pixels, [])[base.image_tokens], expected, atol=2e-3)
 
 

@@ -96,3 +96,14 @@ def test_only_the_best_tag_that_is_named_pays(small_nouns):
     np.testing.assert_allclose(reward(samples, batch)[0, :3], [1, 1 / 2, 0], atol=1e-6)
     engine = small_nouns.vectors[[small_nouns.words.index("fire engine")]]
     assert reward(samples, batch._replace(inputs={"siglip": engine}))[0, 3] == 1
+
+
+def test_two_like_tags_named_as_two_things_cost(small_nouns, monkeypatch):
+    monkeypatch.setattr("kerascap.rewards.tags._ALIKE", -1.0)
+    photo = small_nouns.vectors[[small_nouns.words.index("fire engine")]]
+    other = small_nouns.words[small_nouns.nearest(photo, 2)[0, 1]]
+    texts = [f"a fire engine and a {other}", f"a {other} fire engine", f"a {other} and a bus"]
+    vocabulary = Vocabulary.learn(texts, min_count=1)
+    samples = tf.constant(TrainingSet(photo, [texts], vocabulary).references(np.arange(1)), "int32")
+    batch = Batch(photo, samples, inputs={"siglip": tf.constant(photo)})
+    assert TagsReward(vocabulary.piece_bytes)(samples, batch).numpy().tolist() == [[-1, 1, 0.5]]
