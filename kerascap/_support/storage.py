@@ -4,6 +4,8 @@ import errno
 import os
 import re
 import shutil
+import stat
+import sys
 import tempfile
 import uuid
 from collections.abc import Iterator
@@ -77,12 +79,28 @@ def write_text(path: Path, text: str) -> None:
 
 
 def rewrite(path: Path, content: bytes) -> None:
-    """As `write_text`, for a file that may be another program's: it keeps its mode and owner."""
+    """As `write_text`, for a file that may be another program's. See `copy_access`."""
     with _draft_of(path) as draft:
+        if path.exists():
+            copy_access(path, draft)
         draft.write_bytes(content)
-        with suppress(OSError, AttributeError):  # it is new, or the system has no such things
-            shutil.copymode(path, draft)
-            os.chown(draft, path.stat().st_uid, path.stat().st_gid)
+
+
+def copy_access(path: Path, draft: Path) -> None:
+    """Make `draft` empty, with the owner and permissions of the file that it will replace.
+
+    A read-only file is a PermissionError, also for root, as whom containers often run.
+    """
+    status = path.stat()
+    if not (status.st_mode & stat.S_IWUSR and os.access(path, os.W_OK)):
+        raise PermissionError(errno.EACCES, "it is read-only")
+    draft.touch(0o600)
+    if sys.platform != "win32":
+        with suppress(OSError):  # a member can keep the group, but only root the owner
+            os.chown(draft, -1, status.st_gid)
+            os.chown(draft, status.st_uid, -1)
+    with suppress(OSError):  # a memory card has no permissions
+        shutil.copystat(path, draft)
 
 
 @contextmanager

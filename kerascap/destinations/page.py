@@ -2,18 +2,12 @@
 
 import codecs
 import difflib
-import errno
-import os
 import re
-import shutil
-import stat
-import sys
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from pathlib import Path
 
 from kerascap._support.console import plain
-from kerascap._support.storage import staged
+from kerascap._support.storage import copy_access, staged
 from kerascap.destinations.markup import Gap, spliced, survey
 from kerascap.errors import InputError
 
@@ -64,16 +58,8 @@ class Page:
     def write(self, captions: Mapping[Gap, str]) -> None:
         """In one step, through any link, and with the file's permissions."""
         file = self.path.resolve()
-        status = file.stat()
-        if not (status.st_mode & stat.S_IWUSR and os.access(file, os.W_OK)):
-            raise OSError(errno.EACCES, "it is read-only")
         with staged(file) as draft:
-            draft.touch(0o600)
-            if sys.platform != "win32":
-                with suppress(PermissionError):  # only root can give a file to another user
-                    os.chown(draft, -1, status.st_gid)
-                    os.chown(draft, status.st_uid, -1)
-            shutil.copystat(file, draft)
+            copy_access(file, draft)
             draft.write_bytes(self._encoded(self._filled(captions)))
             if file.read_bytes() != self._bytes:
                 raise InputError("it was changed meanwhile. Run the command again")

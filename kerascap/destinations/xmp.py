@@ -4,7 +4,6 @@ The provenance stands in the sidecar itself, since libraries move a sidecar with
 leave other files behind.
 """
 
-import os
 from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
@@ -155,9 +154,8 @@ def _tagged(packet: Packet) -> Provenance | None:
 
 
 def _save(file: Path, packet: Packet) -> None:
-    if file.is_symlink() or (file.exists() and not os.access(file, os.W_OK)):
-        kind = "a link" if file.is_symlink() else "read-only"
-        raise ImageError(str(file), f"is {kind}, so it is left as it was")
+    if file.is_symlink():
+        raise ImageError(str(file), "is a link, so it is left as it was")
     try:
         rewrite(file, packet.content())
     except NoRoomError:

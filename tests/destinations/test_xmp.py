@@ -1,6 +1,7 @@
 """The files of `caption --xmp`."""
 
 import json
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -240,3 +241,15 @@ def test_a_sidecar_keeps_its_mode_and_no_link_is_written_through(job):
         job(XmpSidecars(), "b.jpg")
     job(XmpSidecars(), "a.jpg")
     assert held("a.xmp") == ["one sees an ant"] and Path("a.xmp").stat().st_mode & 0o777 == 0o660
+
+
+def test_a_read_only_sidecar_stays_even_for_root_and_a_written_one_looks_new(job):
+    (sidecar := Path("a.xmp")).write_bytes(EDITED)
+    os.utime(sidecar, (0, 0))
+    sidecar.chmod(0o444)
+    with pytest.raises(ImageError, match="a.xmp: .*read-only"):
+        job(XmpSidecars(), "a.jpg")
+    assert sidecar.read_bytes() == EDITED and not list(Path().glob(".draft*"))
+    sidecar.chmod(0o644)
+    job(XmpSidecars(), "a.jpg")
+    assert sidecar.stat().st_mtime > 0  # by which libraries notice it
