@@ -12,6 +12,7 @@ from PIL import Image
 
 from kerascap.data import load_image
 from kerascap.formats.search import Caption, Search
+from kerascap.inference.asking import Request
 from kerascap.inference.base import BaseCaptioner
 
 
@@ -31,10 +32,10 @@ class ColourModel(BaseCaptioner):
         self.may_finish.wait()
         return [Caption(f"red {red}", -1.0) for red in reds]
 
-    def describe(self, images, search=None, style=None, prompt=None):
-        assert self.follows_prompts or not (style or prompt)
+    def describe(self, images, search=None, style="short", prompt=None):
+        asked = self.checked(Request(style, prompt)).changes.values()
         found = super().describe(images, search)
-        return found._replace(text=" / ".join(filter(None, [found.text, style, prompt])))
+        return found._replace(text=" / ".join([found.text, *asked]))
 
 
 class ColourTagger:

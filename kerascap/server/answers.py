@@ -7,6 +7,7 @@ from typing import Any
 from kerascap.data.images import ImageError, load_image
 from kerascap.errors import InputError
 from kerascap.formats.search import Search
+from kerascap.inference import asking
 from kerascap.inference.base import BaseCaptioner
 from kerascap.server import wording
 from kerascap.server.question import Question, Schema
@@ -27,8 +28,7 @@ class Unavailable(Exception):
 
 class Answerer:
     def __init__(self, model: BaseCaptioner, search: Search) -> None:
-        self._model: Any = model
-        self._search, self._tagger = search, Tagger(MAX_TAGS)
+        self._model, self._search, self._tagger = model, search, Tagger(MAX_TAGS)
 
     def answer(self, question: Question) -> str:
         """JSON is put together here, as a small model cannot be trusted to write it."""
@@ -52,6 +52,9 @@ class Answerer:
         if style := wording.plain_style(text):
             return self._caption(image, style)
         if self._model.follows_prompts:
+            if len(text) > asking.MAX_TEXT:
+                limit = f"{asking.MAX_TEXT:,} characters"
+                raise InputError(f"The model replies to a text of at most {limit}. Shorten it.")
             return self._model.describe(self._readable(image), prompt=text).text
         if wording.asks_for_caption(text):
             return self._caption(image, "short")
@@ -61,9 +64,8 @@ class Answerer:
         )
 
     def _caption(self, image: bytes, style: wording.Style | None) -> str:
-        if style == "detailed" and self._model.follows_prompts:
-            return self._model.describe(self._readable(image), style=style).text
-        return self._model.describe(self._readable(image), self._search).text
+        style = style if style and self._model.follows_prompts else "short"
+        return self._model.describe(self._readable(image), self._search, style=style).text
 
     def _readable(self, image: bytes) -> Any:
         """As `caption_row` gives it, so that an export takes every format here too."""
@@ -98,9 +100,10 @@ def _fields(schema: Schema, text: str, said: str) -> dict[str, Schema]:
         else:
             names = ["caption" if wording.plain_style(text) else "answer"]
         return dict.fromkeys(names, Schema())
+    shapes = {name: shape.without_null() for name, shape in schema.properties.items()}
     known = {
         name: shape
-        for name, shape in schema.properties.items()
+        for name, shape in shapes.items()
         if name in _LABEL_FIELDS + _TEXT_FIELDS
         and shape.type in (None, "array" if name in _LABEL_FIELDS else "string")
     }

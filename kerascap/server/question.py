@@ -30,6 +30,13 @@ class Schema(msgspec.Struct):
     properties: dict[str, "Schema"] = {}
     required: list[str] = []
     items: "Schema | None" = None
+    any_of: list["Schema"] = msgspec.field(default_factory=list, name="anyOf")
+
+    def without_null(self) -> "Schema":
+        """An optional field is a choice between its type and null, spelt in either of two ways."""
+        types = self.type if isinstance(self.type, list) else []
+        choices = self.any_of or [Schema(kind, items=self.items) for kind in types]
+        return next((choice for choice in choices if choice.type != "null"), self)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,9 @@ from openai.types.responses import Response
 from pydantic import BaseModel
 
 from kerascap.errors import InputError
+from kerascap.formats.search import Caption, Search
+from kerascap.server.answers import Answerer
+from kerascap.server.question import Question
 from tests.served import ColourTagger, data_url, encoded, generate, photo, send, user
 
 TEMPLATE = '{\n  "labels": [{\n    "name": "",\n    "confidence": 0,\n    "topicality": 0 }]\n}'
@@ -158,6 +161,25 @@ def test_a_schema_is_filled_or_refused(gpt):
     assert parsed.choices[0].message.parsed == expected
     with pytest.raises(openai.BadRequestError, match="no other field"):
         gpt.chat.completions.parse(model="any", messages=messages, response_format=Weather)
+
+
+@pytest.mark.parametrize(
+    "optional",
+    [lambda s: {"anyOf": [{"type": "null"}, s]}, lambda s: s | {"type": [s["type"], "null"]}],
+)
+def test_an_optional_field_is_filled_with_its_own_type(url, optional):
+    text = {"type": "string"}
+    fields = {"alt": optional(text), "tags": optional({"type": "array", "items": text})}
+    asked = generate(prompt="Give 1 tags", format={"properties": fields, "required": [*fields]})
+    answer = send(url, "/api/generate", asked)[1]["response"]
+    assert json.loads(answer) == {"alt": "red 7", "tags": ["tag 7.0"]}
+
+
+def test_a_detailed_caption_starts_from_the_servers_search(model):
+    model.describe_images = lambda images, search: [Caption(str(search), 0.0)]
+    search = model.search.overridden(beam=7)
+    answer = Answerer(model, search).answer(Question(photo(), "Describe it in detail", "", None))
+    assert answer == f"{search} / detailed" != f"{Search()} / detailed"
 
 
 def test_labels_tell_a_broken_image_from_a_failed_download(url, monkeypatch):

@@ -67,6 +67,7 @@ def test_bad_requests(url):
         ("/api/generate", generate(images=two), 400, "this has 2"),
         ("/api/generate", generate(images=["é"]), 400, "not base64"),
         ("/api/generate", generate(prompt="a" * 8001), 400, "8,000 characters"),
+        ("/api/generate", generate(prompt="a" * 2001), 400, "a text of at most 2,000"),
         ("/api/generate", None, 405, "Not Allowed"),
         ("/api/pull", {}, 404, "No such path"),
         ("/v1/embeddings", {}, 404, "No such path"),
