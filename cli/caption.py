@@ -17,6 +17,7 @@ from kerascap.destinations.rows import Author, Destination, Row, caption_row, jo
 from kerascap.destinations.sidecars import Sidecars
 from kerascap.destinations.table import Table
 from kerascap.destinations.xmp import XmpSidecars
+from kerascap.errors import InputError
 from kerascap.formats.model_folder import DEFAULT_MODEL
 from kerascap.inference.asking import SHORT, STYLES, Request
 from kerascap.inference.candidates import MAX_CANDIDATES
@@ -132,9 +133,14 @@ def caption(
         raise click.UsageError("Missing argument 'PATH...'.")
     if overwrite and not (out or sidecars or xmp):
         raise click.UsageError("--overwrite goes with --out, --sidecars or --xmp.")
-    request = Request(options.pop("style"), options.pop("prompt"), options.pop("prefix"))
-    if request.prompt and (candidates or attention or min_confidence):
-        raise click.UsageError("--prompt takes no --candidates, --attention or --min-confidence.")
+    try:
+        request = Request(options.pop("style"), options.pop("prompt"), options.pop("prefix"))
+    except InputError as error:
+        raise click.UsageError(str(error)) from error
+    if request.prompt and (candidates or min_confidence):
+        raise click.UsageError("--prompt takes no --candidates or --min-confidence.")
+    if attention and request.changes:  # the maps would be of words that the decoder never wrote
+        raise click.UsageError("--attention takes no --style detailed, --prompt or --prefix.")
     printing = as_json or not (out or sidecars or xmp)
     corrections = _corrections(table, min_confidence) if table else None
     tagger = None if table else _tagger(tags, tag_list, printing or bool(out) or xmp)

@@ -162,13 +162,12 @@ def caption_row(
         confidence = model.confidence(found[0], image)
         # Without a calibration the confidence only ranks captions, but 0 is a featureless photo.
         unsure = confidence < UNSURE and (model.calibration is not None or not confidence)
-    found = [model.worded(request, image, caption) for caption in found]
-    kept = found if confidence >= min_confidence else []
+    kept = [model.worded(request, image, one) for one in found if confidence >= min_confidence]
     return Row(
         photo,
         digest,
         kept[0].text if kept else None,
-        found[0].score,
+        (kept or found)[0].score,
         confidence,
         author,
         unsure=unsure,

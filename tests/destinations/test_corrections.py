@@ -82,6 +82,13 @@ def test_a_row_names_its_model_and_a_corrected_one_is_never_unsure(job, cli):
     assert captions("again.jsonl") == {"b.jpg": ("-3 bees", False)}
 
 
+def test_an_unsure_row_is_accepted_by_giving_it_the_confidence_1(job):
+    job(Table(Path("t.csv")), "a.jpg")
+    for old, new, unsure in ("0.5000", "0.1000", True), ("0.1000", "1", False):
+        correct("t.csv", old, new)
+        assert Corrections(Path("t.csv")).row(Path("a.jpg")).unsure == unsure
+
+
 def test_rows_go_by_their_photos_content(job, cli, told):
     job(Table(Path("t.csv")), *ALL)
     correct("t.csv", "one sees an ant", "My ant")
@@ -139,6 +146,15 @@ def test_a_spreadsheets_error_is_no_caption(job):
         Corrections(Path("t.csv")).row(Path("a.jpg"))
 
 
-@pytest.mark.parametrize("words", [[], ["--from", "t.csv", "--out", "u.csv"]])
+@pytest.mark.parametrize(
+    "words",
+    [
+        [],
+        ["--from", "t.csv", "--out", "u.csv"],
+        ["a.jpg", "--style", "detailed", "--prompt", "What?"],
+        ["a.jpg", "--attention", "s.png", "--prefix", "ohwx"],
+        ["a.jpg", "--attention", "s.png", "--style", "detailed"],
+    ],
+)
 def test_bad_usage(cli, words):
     assert cli("caption", *words).exit_code == 2
