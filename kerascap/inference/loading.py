@@ -23,8 +23,8 @@ def open_model(
 ) -> BaseCaptioner:
     """Open a model folder, a run, a shipped model, an export, or hf://OWNER/NAME.
 
-    A .tflite file never imports TensorFlow. Nor, after its first caption, does a built-in decoder
-    on a small encoder, such as the default model.
+    A .tflite file never imports TensorFlow, nor does the decoder `smolvlm-tags`. Nor, after its
+    first caption, does a built-in decoder on a small encoder.
 
     Args:
         encoder_weights: a folder to take the encoder from, where it cannot be downloaded.
