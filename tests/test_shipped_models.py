@@ -53,32 +53,32 @@ def test_a_released_model_keeps_its_captions(name):
 
 @pytest.mark.slow
 def test_general_writes_a_sentence_of_a_real_photo(real_data):
-    model = Captioner.load("general")
+    model = Captioner.load()
     photo = sorted((real_data / "coco-sample" / "val2017").glob("*.jpg"))[0]
     found = model.describe(photo)
     assert found == ("A bathroom with a shower and a toilet.", pytest.approx(-2.716, abs=0.02))
     assert model.confidence(found, photo) > 0.5
 
 
-def test_load_opens_the_commands_default_and_needs_no_encoder():
-    model = Captioner.load()
-    assert model.vocabulary.tokens == Captioner.load("general-small").vocabulary.tokens
+def test_general_small_captions_features_with_no_encoder():
+    model = Captioner.load("general-small")
     assert model.describe_features(np.zeros((1, 384)))[0].text.startswith("A ")
 
 
 @pytest.mark.slow
 def test_the_default_model_writes_a_sentence_under_every_released_flag(real_data, cli, tmp_path):
     photo = sorted((real_data / "coco-sample" / "val2017").glob("*.jpg"))[0]
-    for flags in [], ["--lookahead", 0.6, "--beam", 2, "--attention", tmp_path / "looks.png"]:
+    small = ["--model", "general-small", "--lookahead", 0.6]
+    for flags in [], ["--beam", 2, "--candidates", 2, "--attention", tmp_path / "looks.png"], small:
         found = json.loads(cli("caption", photo, "--json", *flags).stdout)
         assert re.fullmatch(r"A .*bathroom.*\.", found["caption"]) and found["confidence"] > 0.5
     assert (tmp_path / "looks.png").exists()
 
 
 @pytest.mark.slow
-def test_the_default_model_passes_the_int8_check_with_room_to_spare(real_data, cli, tmp_path):
+def test_general_small_passes_the_int8_check_with_room_to_spare(real_data, cli, tmp_path):
     out = tmp_path / "model.tflite"
-    result = cli("export", DEFAULT_MODEL, "--format", "tflite", "--quantize", "int8", "--out", out)
+    result = cli("export", "general-small", "--format", "tflite", "--quantize", "int8", "--out", out)
     assert float(re.search(r"by ([\d.]+)% of their spread", result.output)[1]) < 10
     assert out.stat().st_size <= 32_000_000
 

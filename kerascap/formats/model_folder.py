@@ -31,7 +31,7 @@ RUN_STATE, RUN_SETTINGS = "run.json", "settings.json"
 FOREIGN = "precomputed"  # in an encoder's place: features that we cannot compute from a photo
 KERAS_SUFFIX, _WITHIN_KERAS = ".keras", "kerascap"
 NORMALIZATIONS = ("standard", "unit")
-DEFAULT_MODEL = "general-small"
+DEFAULT_MODEL = "general"
 
 
 @dataclass(frozen=True)

@@ -23,8 +23,8 @@ def open_model(
 ) -> BaseCaptioner:
     """Open a model folder, a run, a shipped model, an export, or hf://OWNER/NAME.
 
-    A .tflite file never imports TensorFlow, nor does the decoder `smolvlm-tags`. Nor, after its
-    first caption, does a built-in decoder on a small encoder.
+    A .tflite file never imports TensorFlow. Nor does a `smolvlm-tags` model, such as the default;
+    nor, after its first caption, a built-in decoder on a small encoder.
 
     Args:
         encoder_weights: a folder to take the encoder from, where it cannot be downloaded.

@@ -103,7 +103,7 @@ def test_a_folder_with_a_shipped_models_name_does_not_replace_it(tmp_path, monke
     shutil.copytree(STORED / "merge", "general-small")
     assert find_model("general-small") == shipped_models()["general-small"]
     assert "write ./general-small" in capsys.readouterr().err
-    assert open_model().search == Captioner.load(shipped_models()["general-small"]).search
+    assert open_model("general-small").search == Captioner.load(shipped_models()["general-small"]).search
     assert Settings(init="general-small").absolute().init == "general-small"
     assert open_model("./general-small").decoder.name == "merge"
 
@@ -111,7 +111,7 @@ def test_a_folder_with_a_shipped_models_name_does_not_replace_it(tmp_path, monke
 @pytest.mark.slow
 def test_a_small_model_needs_no_tensorflow_after_its_first_caption(real_data, tmp_path):
     photo = load_data(real_data / "coco-sample").examples[0].path
-    model, keras = open_model("general-small"), Captioner.load()
+    model, keras = open_model("general-small"), Captioner.load("general-small")
     assert model.caption(photo) == keras.caption(photo)
     program = (
         "import sys; from kerascap.inference import open_model\n"

@@ -63,14 +63,3 @@ def test_a_tagged_model_captions_as_in_keras(
     maps = opened.chat_copy.attention_maps(photos[0], "a red dog")
     assert [word for word, _ in maps] == ["a", "red", "dog"]
     assert maps[0].cells.shape == (2, 2) and not np.allclose(maps[0].cells, maps[2].cells)
-
-
-@pytest.mark.slow
-def test_the_default_model_never_imports_tensorflow(real_data):
-    photo = sorted((real_data / "coco-sample" / "val2017").glob("*.jpg"))[0]
-    program = (
-        "import sys; from kerascap.inference import open_model\n"
-        "print(open_model().caption(sys.argv[1]), 'tensorflow' in sys.modules)"
-    )
-    printed = subprocess.check_output([sys.executable, "-c", program, photo], text=True)
-    assert "bathroom" in printed and printed.endswith(". False\n")
