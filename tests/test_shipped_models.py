@@ -7,7 +7,7 @@ from PIL import Image
 
 from kerascap import Captioner
 from kerascap.data import load_data
-from kerascap.formats.model_folder import DEFAULT_MODEL, Description, shipped_models
+from kerascap.formats.model_folder import Description, shipped_models
 from kerascap.metrics import Scorer
 from kerascap.runs.settings_file import read_settings
 

@@ -19,9 +19,11 @@ from kerascap import Captioner
 from kerascap.data import sample_scenes
 from kerascap.errors import InputError
 from kerascap.export import export_tflite, lite_weights, tflite
+from kerascap.export.agreement import KerasOutputs
 from kerascap.export.photos import validation_photos
 from kerascap.inference import lite_graph
 from kerascap.inference.lite import LiteCaptioner
+from kerascap.text.special import DEFAULT_IDS
 from tests.small import FROM_SCRATCH
 
 ROOT = Path(__file__).parents[2]
@@ -302,3 +304,17 @@ def test_an_export_destroys_nothing(existing, flags, message, cli, tmp_path, mon
     result = cli("export", FIXTURES / "format-1" / "merge", "--format", form, "--out", *rest)
     assert result.exit_code == 1 and message in result.stderr
     assert [path.read_text() for path in tmp_path.iterdir()] == [mine]
+
+
+def test_other_tags_for_one_photo_fail_only_a_file_that_rounds_nothing():
+    logits = np.random.default_rng(0).normal(size=(2, 3, 9))
+    expected = KerasOutputs([], "photos", None, np.full((2, 3), 5), logits, DEFAULT_IDS, False)
+    one_differs = np.stack([logits[0], -logits[1]])
+    expected.check_logits(one_differs, "int8")
+    for outputs, found, form in [
+        (expected, -logits, "int8"),
+        (expected, one_differs, "none"),
+        (replace(expected, exact=True), one_differs, "int8"),
+    ]:
+        with pytest.raises(InputError, match="export is wrong"):
+            outputs.check_logits(found, form)

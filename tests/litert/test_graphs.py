@@ -1,7 +1,5 @@
 """The LiteRT graphs that are written without TensorFlow, against the Keras networks."""
 
-import subprocess
-import sys
 
 import numpy as np
 import pytest
