@@ -78,7 +78,9 @@ def test_the_default_model_writes_a_sentence_under_every_released_flag(real_data
 @pytest.mark.slow
 def test_general_small_passes_the_int8_check_with_room_to_spare(real_data, cli, tmp_path):
     out = tmp_path / "model.tflite"
-    result = cli("export", "general-small", "--format", "tflite", "--quantize", "int8", "--out", out)
+    result = cli(
+        "export", "general-small", "--format", "tflite", "--quantize", "int8", "--out", out
+    )
     assert float(re.search(r"by ([\d.]+)% of their spread", result.output)[1]) < 10
     assert out.stat().st_size <= 32_000_000
 

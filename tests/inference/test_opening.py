@@ -103,7 +103,10 @@ def test_a_folder_with_a_shipped_models_name_does_not_replace_it(tmp_path, monke
     shutil.copytree(STORED / "merge", "general-small")
     assert find_model("general-small") == shipped_models()["general-small"]
     assert "write ./general-small" in capsys.readouterr().err
-    assert open_model("general-small").search == Captioner.load(shipped_models()["general-small"]).search
+    assert (
+        open_model("general-small").search
+        == Captioner.load(shipped_models()["general-small"]).search
+    )
     assert Settings(init="general-small").absolute().init == "general-small"
     assert open_model("./general-small").decoder.name == "merge"
 

@@ -1,6 +1,5 @@
 """The LiteRT graphs that are written without TensorFlow, against the Keras networks."""
 
-
 import numpy as np
 import pytest
 import tensorflow as tf
