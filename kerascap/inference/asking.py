@@ -1,10 +1,11 @@
 """Asking for more than a short caption. Nothing here imports TensorFlow."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby, islice
 from typing import Any
+
+import regex
 
 from kerascap.data.images import load_image
 from kerascap.errors import InputError
@@ -17,10 +18,12 @@ from kerascap.litert.smolvlm import LiteSmolVLM
 STYLES = SHORT, DETAILED = "short", "detailed"
 MAX_TEXT = 2000  # characters of a prompt or a prefix
 _DESCRIBE = "Describe the picture in detail."
-_SENTENCES, _MOST_TOKENS = 2, 128
+_SENTENCES, _MOST_TOKENS, _PROMPT_TOKENS = 2, 128, 640
 _CUT = "…"
-# Not after an initial, "Dr", "Mr" or "St", nor after the number of an item in a list.
-_SENTENCE_END = re.compile(r"(?<!\b[A-Z])(?<!\b[DMS][rt])(?<![.:] \d)(?<!^\d)[.!?][\"”')]?$")
+# Not after an initial, an abbreviation, or the number of an item in a list.
+_SENTENCE_END = regex.compile(
+    r"(?<!\b([A-Z]|Dr|Jr|Mrs?|Ms|St|vs|e\.g|i\.e)|(^|[.:] )\d)[.!?][\"”')]?$"
+)
 
 
 @dataclass(frozen=True)
@@ -87,7 +90,11 @@ def continuations(base: LiteSmolVLM, image: Any, prompt: str, opening: str) -> I
 
 def _writer(base: LiteSmolVLM, image: Any, prompt: str, opening: str) -> Writer:
     words, pixels = base.vocabulary, load_image(image, base.preset.size)
-    x = base.embedded(pixels, words.prompt(prompt, []), words.encode(opening))
+    if len(asked := words.prompt(prompt, [])) > _PROMPT_TOKENS:
+        raise InputError(
+            f"The prompt has {len(asked):,} tokens. At most {_PROMPT_TOKENS} are read."
+        )
+    x = base.embedded(pixels, asked, words.encode(opening))
     model = base.language_model
     return chat_writer(base, model, model.read(x[:-1]).cache, x[-1], block_repeats=bool(opening))
 

@@ -11,6 +11,8 @@ from kerascap.formats.search import IMPOSSIBLE
 from kerascap.litert.graph import Graph, Tensor
 from kerascap.litert.runner import Arrays, Runner
 
+_TOKENS_AT_ONCE = 128  # attention's memory grows with their square
+
 
 class Reading(NamedTuple):
     """What the model has made of the tokens so far.
@@ -36,6 +38,12 @@ class LiteLlama:
 
     def read(self, x: np.ndarray, cache: Arrays | None = None) -> Reading:
         """`x` holds the new tokens' embeddings."""
+        for start in range(0, len(x), _TOKENS_AT_ONCE):
+            reading = self._read(x[start : start + _TOKENS_AT_ONCE], cache)
+            cache = reading.cache
+        return reading
+
+    def _read(self, x: np.ndarray, cache: Arrays | None) -> Reading:
         model = self._model
         if cache is None:
             blank = np.zeros((model.key_heads, 1, model.head_size), np.float32)

@@ -34,7 +34,7 @@ def saying(monkeypatch):
     ("written", "kept"),
     [
         (" It is red. It is big. It is old.", " It is red. It is big."),
-        (" It is red.", " It is red."),
+        (" It is Mrs. Li, e.g. here.", " It is Mrs. Li, e.g. here."),
         (" It is 3.50 at St. Jo.\nDr. J. Doe sits! No.", " It is 3.50 at St. Jo. Dr. J. Doe sits!"),
         (' It says "Stop." ' + "and on " * 30, ' It says "Stop."'),
         (" and on" * 30, ""),

@@ -9,9 +9,11 @@ from kerascap.data import load_image, sample_scenes
 from kerascap.decoders import TaggedSmolVLMDecoder
 from kerascap.decoders.smolvlm_base import SmolVLM
 from kerascap.encoders import load_encoder
+from kerascap.errors import InputError
 from kerascap.features.siglip import Siglip
 from kerascap.formats import Search
 from kerascap.inference import open_model
+from kerascap.inference.asking import answer
 from kerascap.litert.runner import Runner
 from kerascap.litert.siglip import photo_vector
 from kerascap.litert.smolvlm import LiteSmolVLM
@@ -57,6 +59,23 @@ def test_a_tagged_model_captions_as_in_keras(
     expected = [(c.text, pytest.approx(c.score, abs=0.05)) for c in model.describe(photos)]
     opened = open_model(tmp_path / "model")
     assert opened.describe(photos) == expected and opened._keras is None
+    network = opened.as_keras_model()
+    network.export(tmp_path / "graph", verbose=False)
+    loaded = tf.saved_model.load(tmp_path / "graph")
+    tokens = loaded.serve(np.stack(photos)).numpy().tolist()
+    assert list(map(base.vocabulary.decode, tokens)) == [text for text, _ in expected]
     maps = opened.chat_copy.attention_maps(photos[0], "a red dog")
     assert [word for word, _ in maps] == ["a", "red", "dog"]
     assert maps[0].cells.shape == (2, 2) and not np.allclose(maps[0].cells, maps[2].cells)
+
+
+def test_a_long_prompt_is_read_in_parts_and_a_longer_one_refused(
+    small_siglip, smolvlm_folder, monkeypatch
+):
+    base = LiteSmolVLM(SmolVLM(str(smolvlm_folder), 2).spec)
+    x = base.llama.embeddings(list(range(5, 25)))
+    whole = base.language_model.read(x).logits
+    monkeypatch.setattr("kerascap.litert.llama._TOKENS_AT_ONCE", 7)
+    np.testing.assert_allclose(base.language_model.read(x).logits, whole, atol=1e-4)
+    with pytest.raises(InputError, match="900 tokens"):
+        answer(base, SCENES[0], "猫" * 300)
