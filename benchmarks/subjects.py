@@ -26,7 +26,9 @@ import numpy as np
 
 from kerascap._support.startup import start_tensorflow
 from kerascap.data import Example, load_data
+from kerascap.encoders.presets import PRECISIONS
 from kerascap.inference import open_model
+from kerascap.layers.inputs import with_inputs
 from kerascap.metrics import Objects, Scorer
 from kerascap.metrics.bootstrap import estimate, interval, paired_differences
 from kerascap.metrics.protocols import Bootstrap
@@ -63,13 +65,19 @@ def per_photo(
     coco: Sequence[Example],
     objects: Objects | None,
     folder: Path,
+    runner: str,
 ) -> dict[str, np.ndarray]:
     """Each measure's value on each photo that it applies to."""
     photos = [*subjects, *coco]
 
     def write() -> list[str]:
-        opened = open_model(model).in_keras()
-        return [found.text for found in opened.describe_examples(photos, None, opened.search)]
+        opened, paths = open_model(model), [photo.path for photo in photos]
+        if runner == "caption":
+            return opened.caption(paths)
+        keras, precision = opened.in_keras(), runner
+        inputs = keras.base.inputs(keras.decoder.needs, paths, keras.vocabulary, precision)
+        features = with_inputs(keras.base.features(photos, precision=precision), inputs)
+        return [found.text for found in keras.describe_features(features)]
 
     def judge() -> dict[str, list[float]]:
         cosines = _judge().cosines(captions, [photo.path for photo in photos])
@@ -104,15 +112,23 @@ def _judge() -> Any:
 @click.option("--split", default="val", show_default=True)
 @click.option("--first", type=int, help="Take only that many photos of each set.")
 @click.option("--objects", type=Objects, help="COCO's instances file, for chair_s.")
+@click.option(
+    "--runner",
+    type=click.Choice([*PRECISIONS, "caption"]),
+    default=PRECISIONS[0],
+    help="Keras, on features that are encoded in that precision; or what `caption` takes.",
+)
 def main(table: Path, photos: Path, coco: str, models: Sequence[str], **options: Any) -> None:
     start_tensorflow()
     split, first = options["split"], options["first"]
     sets = subject_photos(table, photos, split)[:first], load_data(coco).split(split)[:first]
     baseline: dict[str, Any] = {}
     for model in models:
-        folder = options["folder"] / f"{split}-{first or 'all'}" / re.sub(r"\W+", "-", model)
+        name = f"{split}-{first or 'all'}-{options['runner']}"
+        folder = options["folder"] / name / re.sub(r"\W+", "-", model)
         line: dict[str, Any] = {"model": model}
-        for name, values in per_photo(model, *sets, options["objects"], folder).items():
+        measures = per_photo(model, *sets, options["objects"], folder, options["runner"])
+        for name, values in measures.items():
             own = estimate(values[None, :, None], lambda means: means, Bootstrap())
             gain = paired_differences([name], baseline.setdefault(name, own), own)[name]
             line[name] = {"mean": gain["b"], "interval": interval(own[1][:, 0])}
