@@ -1,10 +1,9 @@
-"""One epoch of RL, whose model is the mean of its checkpoints.
+"""Short RL runs from one start, whose model is the mean of their later checkpoints.
 
-python -m recipes.averaged_rl SETTINGS OUT
+python -m recipes.averaged_rl OUT SETTINGS...
 
-SETTINGS is a settings file. A short run at a high rate wanders, and the mean of its second half's
-checkpoints (Izmailov et al. 2018) has most of their gain with less of their noise. The run's own
-folder is OUT-run.
+Each settings file gives a run of one epoch, in the folder OUT-NAME. A short run at a high rate
+wanders, and a mean of checkpoints (Izmailov et al. 2018) keeps their gain with less of their noise.
 """
 
 from dataclasses import replace
@@ -19,6 +18,7 @@ from kerascap import Captioner, train
 from kerascap.runs.settings_file import read_settings
 
 EVERY = 15  # steps
+LATER = 5 / 8  # the share of a run's checkpoints that count
 
 
 class Checkpoints(keras.callbacks.Callback):
@@ -30,19 +30,21 @@ class Checkpoints(keras.callbacks.Callback):
         if (batch + 1) % EVERY == 0:
             self.weights.append(self.model.decoder.get_weights())
 
-    def mean(self) -> list[np.ndarray]:
-        later = self.weights[(len(self.weights) - 1) // 2 :]
-        return [np.mean(same, axis=0) for same in zip(*later, strict=True)]
+    def later(self) -> list[list[np.ndarray]]:
+        return self.weights[-int(len(self.weights) * LATER) :]
 
 
 @click.command(help=__doc__)
-@click.argument("settings", type=Path)
 @click.argument("out", type=Path)
-def main(settings: Path, out: Path) -> None:
-    checkpoints = Checkpoints()
-    run = train(read_settings(settings), f"{out}-run", callbacks=[checkpoints])
+@click.argument("settings", type=Path, nargs=-1, required=True)
+def main(out: Path, settings: tuple[Path, ...]) -> None:
+    kept = []
+    for file in settings:
+        checkpoints = Checkpoints()
+        run = train(read_settings(file), f"{out}-{file.stem}", callbacks=[checkpoints])
+        kept += checkpoints.later()
     model = Captioner.load(run.path("last"))
-    model.decoder.set_weights(checkpoints.mean())
+    model.decoder.set_weights([np.mean(same, axis=0) for same in zip(*kept, strict=True)])
     replace(model, calibration=None).save(out)
 
 

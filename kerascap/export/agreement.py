@@ -52,8 +52,10 @@ class KerasOutputs:
         source = f"{len(images)} of your photos" if photos else "built-in images"
         pixels = np.stack([load_image(image, model.encoder.size) for image in images])
         with tf.device(CPU):
-            # Not through `encode`, whose threads would leave the CPU.
-            features = model.encode_pixels(tf.constant(pixels), rounded)
+            # Not through `encode`, whose threads would leave the CPU. Outside a graph Keras keeps
+            # every layer's output, which for SmolVLM is over 2 GB an image.
+            each = [model.encode_pixels(tf.constant(one[None]), rounded) for one in pixels]
+            features = tf.nest.map_structure(lambda *rows: tf.concat(rows, axis=0), *each)
             tokens = greedy_search(*model.decoder.start(features), max_length)
             logits = model.decoder(features, tokens[:, None])[:, 0]
         arrays = tf.nest.map_structure(np.asarray, features), tokens.numpy(), logits.numpy()

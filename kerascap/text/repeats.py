@@ -28,7 +28,7 @@ def repeating_tokens(vocabulary: Vocabulary, written: Sequence[int]) -> list[int
 
 @lru_cache(1)
 def _spellings(vocabulary: Vocabulary) -> dict[tuple[str, ...], list[int]]:
-    tokens = defaultdict(list)
+    tokens: dict[tuple[str, ...], list[int]] = defaultdict(list)
     for token, piece in enumerate(vocabulary.pieces):
         if can_be_blocked(piece, vocabulary):
             tokens[piece.lower(),].append(token)

@@ -1,11 +1,13 @@
 """A model's record of the photos that it learnt from."""
 
+import base64
 import json
 from pathlib import Path
 
 import pytest
 
 from kerascap.data import CaptionSet, Example
+from kerascap.data.provenance import FINGERPRINT_BYTES
 from kerascap.data.trained_on import found_in, packed, public, record_of
 from kerascap.errors import InputError
 from kerascap.formats.model_folder import find_model
@@ -57,7 +59,12 @@ def test_only_a_held_out_score_leaves_such_photos_out(example):
 def test_a_shipped_coco_models_record_is_that_of_its_card(name):
     ids = json.loads((find_model(name) / "coco-ids.json").read_text())
     names = [f"{number:012}.jpg" for number in ids["train"] + ids.get("teacher", [])]
-    assert stored_record(find_model(name)) == packed(map(public, names))
+    marks = base64.b64decode(stored_record(find_model(name)))
+    found = {
+        marks[n : n + FINGERPRINT_BYTES].hex() for n in range(0, len(marks), FINGERPRINT_BYTES)
+    }
+    assert found >= set(map(public, names))
+    assert len(found) == len(names) + (708 if name == "general" else 0)  # known by content
 
 
 @pytest.mark.parametrize("name", ["flickr8k-small", "flickr8k-best", "flickr8k-policy"])
