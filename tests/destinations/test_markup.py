@@ -117,7 +117,7 @@ def test_only_in_markdown_are_brackets_an_image_and_indents_code():
         ("![]({{ site.url }}{{site.baseurl}}/a.png)", "/a.png"),
         ("""<img src="{{ "/a b.png" | relative_url }}">""", "/a%20b.png"),
         ("![]({% link img/a.png %})", "/img/a.png"),
-        ("![]({{ page.folder }}/a.png)", f"{TEMPLATE}/a.png"),
+        pytest.param("![]({{ page.folder }}/a.png)", f"{TEMPLATE}/a.png", id="a template"),
         ('<img src="a&amp;b.png">', "a&b.png"),
         ("![](data:image/svg+xml,x)", "data:image/svg+xml,x"),
         ("![](a b.png)", None),
