@@ -74,7 +74,7 @@ class KerasOutputs:
         source = self.source
         if not self.exact and form in ("float16", "int8"):  # other tags are another prompt
             by_image = np.split(errors, np.cumsum(inside.sum(axis=1))[:-1])
-            gap = min(np.sqrt(np.mean(part**2)) for part in by_image) / max(expected.std(), 1e-6)
+            gap = np.sqrt(np.min([np.mean(x**2) for x in by_image])) / max(expected.std(), 1e-6)
             source = f"the best of {source}"
         measured = (
             f"on {source}, the logits of the {_NAMES.get(form, form)} export differ from the "

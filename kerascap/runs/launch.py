@@ -176,6 +176,8 @@ def _asked(settings: Settings, run: Run, resume: bool, trust_code: bool) -> Sett
         if is_on_hub(init) and is_on_hub(saved.init) and not is_pinned(init):
             # The branch may have moved on from the commit that the run started from.
             settings = replace(settings, init=at_commit(init, str(saved.init).partition("@")[2]))
+        if _names_first_general(settings) and not _names_first_general(saved):
+            settings = replace(settings, encoder=None, decoder=None)
         return resumed(saved, settings)
     if is_on_hub(init):
         return replace(settings, init=at_commit(init, find_model(init).name))
@@ -187,7 +189,7 @@ def _asked(settings: Settings, run: Run, resume: bool, trust_code: bool) -> Sett
 
 def _names_first_general(settings: Settings) -> bool:
     """As stored settings of format 1 do. Today's model of that name has another decoder."""
-    return (settings.init, settings.decoder) == ("general", "smolvlm")
+    return settings.init == "general" and DECODERS.name_of(settings.decoder or "") == "smolvlm"
 
 
 def _init(asked: Settings, run: Run, trust_code: bool) -> ModelFolder | None:

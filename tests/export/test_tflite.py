@@ -314,6 +314,7 @@ def test_other_tags_for_one_photo_fail_only_a_file_that_rounds_nothing():
     for outputs, found, form in [
         (expected, -logits, "int8"),
         (expected, one_differs, "none"),
+        (expected, logits * [[[1]], [[np.nan]]], "float16"),
         (replace(expected, exact=True), one_differs, "int8"),
     ]:
         with pytest.raises(InputError, match="export is wrong"):

@@ -136,6 +136,10 @@ def test_a_run_and_its_settings_outlive_the_general_that_they_began_from(
     plan = Plan.of(anew, Facts(model_folder.ModelFolder.open("general")))
     assert (plan.saved.decoder, plan.saved.epochs) == ("smolvlm-tags", 2)
 
+    monkeypatch.setattr(launch, "saved_settings", lambda *_: plan.saved)
+    again = launch._asked(stored, Run(tmp_path), resume=True, trust_code=False)
+    assert again.decoder == "smolvlm-tags"
+
 
 def test_another_base_is_refused(trained, tmp_path):
     run, _, base = trained
