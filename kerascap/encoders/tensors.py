@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
-import ml_dtypes  # noqa: F401  # it gives NumPy bfloat16
 import numpy as np
 from safetensors import safe_open
 
@@ -13,6 +12,8 @@ class Tensors:
     """A .safetensors file, or a folder of its shards, read one tensor at a time as float32."""
 
     def __init__(self, path: Path) -> None:
+        import ml_dtypes  # noqa: F401  # it gives NumPy bfloat16, and is slow to import
+
         paths = sorted(path.glob("model*.safetensors")) if path.is_dir() else [path]
         files = [safe_open(file, framework="np") for file in paths]
         self._files = {name: file for file in files for name in file.keys()}  # noqa: SIM118

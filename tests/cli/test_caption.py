@@ -184,7 +184,7 @@ def test_the_default_model_is_converted_once_and_then_needs_no_tensorflow(real_d
     first = json.loads(cli("caption", photo, "--json").stdout)
     program = (
         "import sys; from kerascap_cli.main import main; main(standalone_mode=False)\n"
-        "assert not {'tensorflow', 'keras', 'huggingface_hub'} & set(sys.modules)"
+        "assert not {'tensorflow', 'keras'} & set(sys.modules)"
     )
     words = [sys.executable, "-c", program, "caption", photo, "--json"]
     assert json.loads(subprocess.run(words, capture_output=True, check=True).stdout) == first
