@@ -1,11 +1,8 @@
 """Where a model looks in an image for each word of a caption."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-
-if TYPE_CHECKING:
-    from kerascap.inference.captioner import Captioner
 
 
 class AttentionMap(NamedTuple):
@@ -21,10 +18,8 @@ def has_attention_maps(model: Any) -> bool:
     return getattr(decoder, "gives_attention_maps", False) and model.encoder_spec.grid > 0
 
 
-def attention_maps(
-    model: "Captioner", features: Any, caption: str, image: int = 0
-) -> list[AttentionMap]:
-    """An attention map for each token of `caption`, which is of that `image` among `features`."""
+def attention_maps(model: Any, features: Any, caption: str, image: int = 0) -> list[AttentionMap]:
+    """A `Captioner`'s map for each token of `caption`, which is of that `image` of `features`."""
     import tensorflow as tf
 
     own = tf.nest.map_structure(lambda rows: tf.constant(rows[[image]]), features)
