@@ -18,14 +18,13 @@ from kerascap.destinations.sidecars import Sidecars
 from kerascap.destinations.table import Table
 from kerascap.destinations.xmp import XmpSidecars
 from kerascap.errors import InputError
-from kerascap.formats.model_folder import DEFAULT_MODEL
 from kerascap.inference.asking import SHORT, STYLES, Request
 from kerascap.inference.candidates import MAX_CANDIDATES
 from kerascap.tags.lists import MAX_LIST
 from kerascap.tags.nouns import MAX_TAGS
 from kerascap.tags.tagger import Tagger
 
-from .model_options import model_options, open_with
+from .model_options import model_option, model_options, open_with
 from .options import path_option
 
 _WITH_FROM = {"paths", "table", "show", "as_json", "sidecars", "xmp", "overwrite", "min_confidence"}
@@ -33,13 +32,7 @@ _WITH_FROM = {"paths", "table", "show", "as_json", "sidecars", "xmp", "overwrite
 
 @click.command()
 @click.argument("paths", metavar="PATH...", nargs=-1)
-@click.option(
-    "--model",
-    metavar="MODEL",
-    default=DEFAULT_MODEL,
-    show_default=True,
-    help="A model folder, a run, an export, a shipped model's name, or hf://OWNER/NAME.",
-)
+@model_option
 @model_options
 @path_option("--show", metavar="FILE", help="Also draw the photos with their captions: out.png.")
 @path_option(

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from kerascap.formats.model_folder import DEFAULT_MODEL
 from kerascap.formats.search import MAX_BEAM, Search
 
 from .options import path_option, together
@@ -22,6 +23,13 @@ def weight(text: str) -> float | str:
     return text if text == "auto" else click.FLOAT(text)
 
 
+model_option = click.option(
+    "--model",
+    metavar="MODEL",
+    default=DEFAULT_MODEL,
+    show_default=True,
+    help="A model folder, a run, an export, a shipped model's name, or hf://OWNER/NAME.",
+)
 beam_option = click.option(
     "--beam",
     type=int,

@@ -10,19 +10,12 @@ import numpy as np
 
 from kerascap._support.console import plain, say
 from kerascap.errors import InputError
-from kerascap.formats.model_folder import DEFAULT_MODEL
 
-from .model_options import model_options, open_with
+from .model_options import model_option, model_options, open_with
 
 
 @click.command()
-@click.option(
-    "--model",
-    metavar="MODEL",
-    default=DEFAULT_MODEL,
-    show_default=True,
-    help="A model folder, a run, an export, a shipped model's name, or hf://OWNER/NAME.",
-)
+@model_option
 @click.option(
     "--host",
     metavar="ADDRESS",

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kerascap.formats.search import Caption
-from kerascap.inference.lite_search import next_log_probs
+from kerascap.formats.search import Caption, Search
+from kerascap.inference.lite_search import beam_search, next_log_probs
 from kerascap.text import SpecialIds, tokenize
 
 MAX_CANDIDATES = 20
@@ -27,6 +27,11 @@ class Writer(NamedTuple):
     state: Any
     special: SpecialIds
     text: Callable[[Sequence[int]], str]
+
+
+def best_caption(writer: Writer, search: Search) -> Caption:
+    best = beam_search(writer.step, writer.state, search, writer.special)
+    return Caption(writer.text(best.tokens), best.log_prob)
 
 
 def diverse_captions(writer: Writer, first: Caption, count: int, max_length: int) -> list[Caption]:

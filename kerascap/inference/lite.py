@@ -16,7 +16,7 @@ from kerascap.errors import InputError
 from kerascap.formats.manifest import read_lite_manifest
 from kerascap.formats.search import Caption, Search
 from kerascap.inference.base import BaseCaptioner
-from kerascap.inference.candidates import Writer
+from kerascap.inference.candidates import Writer, best_caption
 from kerascap.inference.lite_search import beam_search
 from kerascap.litert.runner import THREADS
 
@@ -65,8 +65,7 @@ class LiteCaptioner(BaseCaptioner):
             raise InputError("This export cannot block repeats. Export it with such a search.")
         context, state = self.encode(image)
         writer = Writer(partial(self.step, context), state, self.manifest.special, self.text)
-        best = beam_search(writer.step, state, search, writer.special)
-        return Caption(self.text(best.tokens), best.log_prob), writer
+        return best_caption(writer, search), writer
 
     def as_keras_model(self, beam: int | None = None, lookahead: float | str | None = None) -> Any:
         """A `keras.Model` from pixels to token ids, which calls LiteRT through Python."""

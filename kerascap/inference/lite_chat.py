@@ -1,6 +1,7 @@
 """Captioning with a `smolvlm-tags` model through LiteRT. Nothing here imports TensorFlow."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,7 @@ from kerascap.formats.arrays import read_arrays
 from kerascap.formats.model_folder import ModelFolder
 from kerascap.formats.search import IMPOSSIBLE, Caption, Search
 from kerascap.inference.attention_maps import AttentionMap
-from kerascap.inference.candidates import Writer
-from kerascap.inference.lite_search import beam_search
+from kerascap.inference.candidates import Writer, best_caption
 from kerascap.litert.llama import LiteLlama
 from kerascap.litert.runner import Arrays
 from kerascap.litert.smolvlm import LiteSmolVLM
@@ -43,11 +43,6 @@ def chat_writer(
     return Writer(step, (cache, ()), words.special, words.decode)
 
 
-def best_caption(writer: Writer, search: Search) -> Caption:
-    best = beam_search(writer.step, writer.state, search, writer.special)
-    return Caption(writer.text(best.tokens), best.log_prob)
-
-
 class LiteChat:
     """The model in `stored`, on its `base`."""
 
@@ -55,7 +50,7 @@ class LiteChat:
         about = stored.about
         self._base, self._options, self._tagger = base, about.networks["decoder"], Tagger(TAGS)
         self._model = base.adapted(
-            about.checksums[_ADAPTER][:16], read_arrays(stored.path / _ADAPTER)
+            about.checksums[_ADAPTER][:16], partial(read_arrays, stored.path / _ADAPTER)
         )
 
     def describe_images(self, images: Sequence[Any], search: Search) -> list[Caption]:

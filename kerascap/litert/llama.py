@@ -1,7 +1,6 @@
 """A Llama-style language model, which reads some more tokens after those that it has cached."""
 
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -30,11 +29,17 @@ class Reading(NamedTuple):
 
 
 class LiteLlama:
-    """`adapter` has a decoder's LoRA matrices, which are added in. `key` identifies all weights."""
+    """`key` identifies all weights.
 
-    def __init__(self, model: LlamaCheckpoint, key: str, adapter: Mapping[str, np.ndarray]) -> None:
+    `adapter` reads a decoder's LoRA matrices, which are added in. A cached graph does not call it.
+    """
+
+    def __init__(
+        self, model: LlamaCheckpoint, key: str, adapter: Callable[[], Arrays] | None
+    ) -> None:
         label = "this model's adapter" if adapter else "the language model"
-        self._model, self._run = model, Runner(label, key, partial(_build, model, adapter))
+        self._model = model
+        self._run = Runner(label, key, lambda g: _build(model, adapter() if adapter else {}, g))
 
     def read(self, x: np.ndarray, cache: Arrays | None = None) -> Reading:
         """`x` holds the new tokens' embeddings."""

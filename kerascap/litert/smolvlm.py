@@ -1,7 +1,7 @@
 """SmolVLM as it was published, in int8."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from kerascap.formats.model_folder import EncoderSpec
 from kerascap.litert import towers
 from kerascap.litert.graph import Graph, Tensor
 from kerascap.litert.llama import LiteLlama
-from kerascap.litert.runner import ImageRunner
+from kerascap.litert.runner import Arrays, ImageRunner
 from kerascap.text.chat import ChatVocabulary
 
 
@@ -47,9 +47,9 @@ class LiteSmolVLM:
 
     @cached_property
     def language_model(self) -> LiteLlama:
-        return self.adapted("base", {})
+        return self.adapted("base", None)
 
-    def adapted(self, key: str, adapter: Mapping[str, np.ndarray]) -> LiteLlama:
+    def adapted(self, key: str, adapter: Callable[[], Arrays] | None) -> LiteLlama:
         return LiteLlama(self.llama, f"{self._key}-{key}", adapter)
 
     @cached_property
