@@ -27,6 +27,7 @@ import numpy as np
 from kerascap._support.startup import start_tensorflow
 from kerascap.data import Example, load_data
 from kerascap.encoders.presets import PRECISIONS
+from kerascap.formats.calibration import names
 from kerascap.inference import open_model
 from kerascap.layers.inputs import with_inputs
 from kerascap.metrics import Objects, Scorer
@@ -36,10 +37,7 @@ from kerascap.text import tokenize
 
 
 def names_subject(caption: str, accepted: Sequence[str]) -> bool:
-    def plain(text: str) -> str:
-        return " ".join(re.findall(r"[^\W_]+", text.lower()))
-
-    return any(re.search(rf"\b{plain(word)}(e?s)?\b", plain(caption)) for word in accepted)
+    return any(names(caption, word) for word in accepted)
 
 
 def subject_photos(table: Path, photos: Path, split: str) -> list[Example]:

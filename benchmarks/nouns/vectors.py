@@ -36,4 +36,5 @@ def stored_arrays(
         "steps": np.rint(vectors / step).astype(np.int8),
         "step": step.astype(np.float32),
         "bias": bias.astype(np.float32),
+        "reliability": np.zeros(len(words), np.float32),
     }

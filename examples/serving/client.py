@@ -10,11 +10,12 @@ from pathlib import Path
 
 URL = "http://localhost:8501/v1/models/captioner:predict"
 MAX_BYTES = 64_000_000  # the export refuses a larger file
+UNSURE = 0.5  # the confidence under which a caption should be read before it is used
 AT_ONCE = 8  # photos in a request: the most that a large model's batching parameters allow
 
 
 def predict(url: str, photos: list[Path]) -> list[dict]:
-    """One {"caption", "score", "error"} a photo."""
+    """One {"caption", "score", "confidence", "error"} a photo."""
     instances = [{"b64": base64.b64encode(photo.read_bytes()).decode()} for photo in photos]
     body = json.dumps({"instances": instances}).encode()
     request = urllib.request.Request(url, body, {"Content-Type": "application/json"})
@@ -39,7 +40,11 @@ def main() -> None:
     except OSError as error:
         sys.exit(str(error))
     for photo, found in zip(options.photos, predictions, strict=True):
-        print(f"{photo}: {found['caption'] or 'Error: ' + found['error']}")
+        unsure = found["caption"] and found.get("confidence", 1) < UNSURE
+        print(
+            f"{photo}: {found['caption'] or 'Error: ' + found['error']}"
+            + " (unsure)" * bool(unsure)
+        )
     sys.exit(any(found["error"] for found in predictions))
 
 

@@ -47,12 +47,12 @@ export class Captioner {
   async captionPixels(image) {
     const { search, special } = this.manifest;
     try {
-      const { context, state } = await this.invoke("encode", { image });
+      const { context, state, ...evidence } = await this.invoke("encode", { image });
       const step = (state, token) => this.invoke("step", { context, state, token: Int32Array.of(token) });
       const best = await beamSearch(step, state, search, special);
       if (!best) throw new Error("its logits are not numbers");
       const caption = { text: captionText(best.tokens, this.manifest), score: best.logProb };
-      return { ...caption, confidence: confidence(caption, image, this.manifest) };
+      return { ...caption, confidence: confidence(caption, image, evidence, this.manifest) };
     } catch (cause) {
       const message = `${this.name} failed to run (${cause.message}). Export it again, or choose another.`;
       throw new Error(message, { cause });

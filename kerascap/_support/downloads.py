@@ -46,6 +46,12 @@ def fetch(
         return folder
 
     import huggingface_hub as hub
+    from huggingface_hub import constants
+
+    # A commit's folder in the client's documented layout. Asking the client takes half a second.
+    own = f"models--{name['repository'].replace('/', '--')}/snapshots/{name['revision']}"
+    if not again and (folder := Path(constants.HF_HUB_CACHE, own)).is_dir() and is_whole(folder):
+        return folder
 
     def snapshot(**options: Any) -> Path:
         repository, revision = name["repository"], name["revision"]

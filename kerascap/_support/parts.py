@@ -13,6 +13,7 @@ DECODERS: Registry[Any] = Registry(
         "merge": "kerascap.decoders.merge:MergeDecoder",
         "policy": "kerascap.decoders.policy:PolicyDecoder",
         "attention": "kerascap.decoders.attention:AttentionDecoder",
+        "attention-tags": "kerascap.decoders.attention_tags:TaggedAttentionDecoder",
         "transformer": "kerascap.decoders.transformer:TransformerDecoder",
         "smolvlm": "kerascap.decoders.smolvlm:SmolVLMDecoder",
         "smolvlm-tags": "kerascap.decoders.smolvlm_tags:TaggedSmolVLMDecoder",

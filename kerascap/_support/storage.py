@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import pooch
+import platformdirs
 from filelock import FileLock
 
 from kerascap.errors import InputError
@@ -28,7 +28,7 @@ class NoRoomError(InputError, OSError):
 
 def cache_folder() -> Path:
     """Downloads and features live here: $KERASCAP_CACHE, or the system's cache folder."""
-    return Path(os.environ.get("KERASCAP_CACHE") or pooch.os_cache("kerascap"))
+    return Path(os.environ.get("KERASCAP_CACHE") or platformdirs.user_cache_dir("kerascap"))
 
 
 def check_writable(path: Path, option: str) -> None:

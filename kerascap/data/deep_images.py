@@ -8,7 +8,6 @@ import re
 from collections.abc import Callable
 from typing import BinaryIO
 
-import imagecodecs
 import numpy as np
 from PIL import ExifTags, Image
 
@@ -66,7 +65,9 @@ def _png(file: BinaryIO, admit: Admit) -> Image.Image:
         admit(shallow.width * shallow.height)
         shallow.load()  # its orientation may come after its pixels
     file.seek(0)
-    image = from_samples(imagecodecs.png_decode(file.read()))
+    from imagecodecs import png_decode  # slow to import
+
+    image = from_samples(png_decode(file.read()))
     image.info = {key: value for key, value in shallow.info.items() if key != "transparency"}
     return image
 
@@ -109,7 +110,9 @@ def _tiff(file: BinaryIO, admit: Admit) -> Image.Image | None:
 def _jpeg_xl(file: BinaryIO, admit: Admit) -> Image.Image:
     content = file.read()
     admit(_jpeg_xl_pixels(content))
-    return from_samples(imagecodecs.jpegxl_decode(content, index=0))
+    from imagecodecs import jpegxl_decode  # slow to import
+
+    return from_samples(jpegxl_decode(content, index=0))
 
 
 def _jpeg_xl_pixels(content: bytes) -> int:

@@ -2,6 +2,7 @@
 
 from kerascap._support.parts import DECODERS
 from kerascap.decoders.attention import AttentionDecoder
+from kerascap.decoders.attention_tags import TaggedAttentionDecoder
 from kerascap.decoders.merge import MergeDecoder
 from kerascap.decoders.policy import PolicyDecoder
 from kerascap.decoders.smolvlm import SmolVLMDecoder
@@ -19,6 +20,7 @@ __all__ = [
     "MergeDecoder",
     "PolicyDecoder",
     "SmolVLMDecoder",
+    "TaggedAttentionDecoder",
     "TaggedSmolVLMDecoder",
     "TransformerDecoder",
     "caption_mask",

@@ -1,9 +1,16 @@
 """SmolVLM with the photo's tags in its prompt (Fei et al. 2023)."""
 
+from typing import Any
+
+import numpy as np
 import tensorflow as tf
 
 from kerascap.decoders.smolvlm import SmolVLMDecoder
-from kerascap.tags.inputs import TagTokens
+from kerascap.features.siglip import SiglipVector
+from kerascap.layers.network import Tensors
+from kerascap.layers.tags import tag_evidence
+from kerascap.tags.inputs import TagTokens, nearest_nouns
+from kerascap.tags.nouns import LIKELY, SCALE, shipped_nouns
 from kerascap.text.chat import TAG_LENGTH, TAG_TOKENS, TAGS, TAGS_CLOSE, TAGS_JOIN, TAGS_OPEN
 
 
@@ -14,11 +21,24 @@ class TaggedSmolVLMDecoder(SmolVLMDecoder):
     is never sampled, and the tags bring those words into the samples.
     """
 
-    needs = (TagTokens(TAGS, TAG_LENGTH),)
+    needs = (SiglipVector(),)
+    _spelling = TagTokens(TAGS, TAG_LENGTH)
+
+    @property
+    def _noun_tokens(self) -> np.ndarray:
+        return self._spelling.table(self._frozen.vocabulary)
+
+    def tag_evidence(self, features: Any) -> Tensors:
+        nouns = shipped_nouns()
+        scores = tf.matmul(features[SiglipVector.name], nouns.vectors, transpose_b=True)
+        logits = SCALE * (scores + nouns.bias)
+        return tag_evidence(logits, self._noun_tokens, nouns.reliability, LIKELY)
 
     def prompt_tokens(  # type: ignore[override]
-        self, tags: tf.Tensor, prompt: tf.Tensor | None = None
+        self, siglip: tf.Tensor, prompt: tf.Tensor | None = None
     ) -> tf.Tensor:
+        tags = tf.gather(self._noun_tokens, nearest_nouns(shipped_nouns(), siglip, TAGS))
+
         def for_each_image(tokens: list[int]) -> tf.Tensor:
             return tf.tile(tf.constant([tokens], tf.int32), [tf.shape(tags)[0], 1])
 

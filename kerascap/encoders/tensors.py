@@ -1,5 +1,6 @@
 """The tensors of a PyTorch checkpoint, in NumPy. Nothing here imports TensorFlow."""
 
+import json
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,20 +13,23 @@ class Tensors:
     """A .safetensors file, or a folder of its shards, read one tensor at a time as float32."""
 
     def __init__(self, path: Path) -> None:
-        import ml_dtypes  # noqa: F401  # it gives NumPy bfloat16, and is slow to import
-
         paths = sorted(path.glob("model*.safetensors")) if path.is_dir() else [path]
         files = [safe_open(file, framework="np") for file in paths]
         self._files = {name: file for file in files for name in file.keys()}  # noqa: SIM118
+        self._bfloat16 = {name: x for file in paths for name, x in _bfloat16_bits(file).items()}
         self.names = self._files.keys()
 
     def __getitem__(self, name: str) -> np.ndarray:
         if name not in self.names:
             raise ValueError(f"it has no tensor {name}")
+        if name in self._bfloat16:
+            return _widened(self._bfloat16[name])
         return self._files[name].get_tensor(name).astype(np.float32)
 
     def rows(self, name: str, numbers: Sequence[int]) -> np.ndarray:
         """Of a table, which is not read whole."""
+        if name in self._bfloat16:
+            return _widened(self._bfloat16[name][list(numbers)])
         table = self._files[name].get_slice(name)
         return np.concatenate([table[n : n + 1] for n in numbers]).astype(np.float32)
 
@@ -36,6 +40,21 @@ class Tensors:
 
     def affine(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         return self[f"{name}.weight"], self[f"{name}.bias"]
+
+
+def _bfloat16_bits(file: Path) -> dict[str, np.ndarray]:
+    """safetensors reads that type only through ml_dtypes, whose import takes a second."""
+    content = np.asarray(np.memmap(file, mode="r"))
+    start = 8 + int(content[:8].view("<u8")[0])
+    return {
+        name: content[start:][slice(*about["data_offsets"])].view("<u2").reshape(about["shape"])
+        for name, about in json.loads(content[8:start].tobytes()).items()
+        if name != "__metadata__" and about["dtype"] == "BF16"
+    }
+
+
+def _widened(bits: np.ndarray) -> np.ndarray:
+    return np.asarray(bits.astype(np.uint32) << 16).view(np.float32)
 
 
 def resized(table: np.ndarray, side: int) -> np.ndarray:

@@ -12,6 +12,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 import tensorflow as tf
 from keras.config import dtype_policy
+from PIL import Image
 
 from kerascap._support.downloads import from_the_hub
 from kerascap.data import load_image
@@ -87,6 +88,12 @@ class SiglipInput(Input):
     def vectors(self, photos: Sequence[Any]) -> np.ndarray:
         return Siglip().photos(photos, self._precision)
 
+    def graph_vectors(self, pixels: tf.Tensor) -> tf.Tensor:
+        """`vectors`, for an export."""
+        with tf.init_scope():  # the tower's weights outlive the graph that is being traced
+            encoder = Siglip().encoder
+        return tf.math.l2_normalize(encoder(resized(pixels, encoder.size)), axis=1)
+
     def uncached_operations(self, photos: Sequence[Path], precision: str) -> float:
         return _PHOTO_OPERATIONS * count_uncached(photos, NAME, None, 0, precision)
 
@@ -103,3 +110,20 @@ class SiglipVector(SiglipInput):
 
     def read(self, photos: Sequence[Any], size: int, vocabulary: Vocabulary) -> np.ndarray:
         return self.vectors(photos)
+
+    def compute(self, pixels: tf.Tensor, vocabulary: Vocabulary) -> tf.Tensor:
+        return self.graph_vectors(pixels)
+
+
+def resized(pixels: tf.Tensor, size: int) -> tf.Tensor:
+    """uint8 squares at another size, as Pillow makes them. TFLite's resize has no antialiasing."""
+    old = pixels.shape[1]
+    if old == size:
+        return pixels
+    identity = Image.fromarray(np.eye(old, dtype=np.float32))
+    weights = np.asarray(identity.resize((size, old), Image.Resampling.BILINEAR))
+    x = tf.cast(pixels, tf.float32)
+    for order in ([0, 3, 1, 2], [0, 1, 3, 2]):  # each brings an axis last, where it is resized
+        x = tf.transpose(x, order)
+        x = tf.reshape(tf.reshape(x, [-1, old]) @ weights, [-1, *x.shape[1:3], size])
+    return tf.cast(tf.transpose(x, [0, 3, 2, 1]) + 0.5, tf.uint8)

@@ -20,13 +20,14 @@ from kerascap._support.paths import user_path
 from kerascap._support.registry import check_trusted
 from kerascap.errors import InputError
 from kerascap.formats.calibration import Calibration
+from kerascap.formats.domain import Domain
 from kerascap.formats.hub import HUB, download, is_on_hub
 from kerascap.formats.manifest import is_export
 from kerascap.formats.search import Search
 from kerascap.formats.versions import damaged, read_as, read_stamped, stamped
 
-DESCRIPTION, VOCABULARY = "model.json", "vocab.txt"
-FILES = (DESCRIPTION, VOCABULARY, "decoder.safetensors", "value.safetensors")
+DESCRIPTION, VOCABULARY, DOMAIN = "model.json", "vocab.txt", "domain.safetensors"
+FILES = (DESCRIPTION, VOCABULARY, DOMAIN, "decoder.safetensors", "value.safetensors")
 RUN_STATE, RUN_SETTINGS = "run.json", "settings.json"
 FOREIGN = "precomputed"  # in an encoder's place: features that we cannot compute from a photo
 KERAS_SUFFIX, _WITHIN_KERAS = ".keras", "kerascap"
@@ -126,6 +127,10 @@ class ModelFolder:
             check_trusted(about.decoder, "decoder", path / DESCRIPTION, trust_code)
         check_trusted(about.encoder.name, "encoder", path / DESCRIPTION, trust_code)
         return cls(path, about)
+
+    @property
+    def domain(self) -> Domain | None:
+        return Domain.read(self.path / DOMAIN) if DOMAIN in self.about.checksums else None
 
 
 def shipped_models() -> dict[str, Path]:

@@ -10,7 +10,7 @@ from kerascap.data import Example
 from kerascap.data.featureless import is_featureless
 from kerascap.data.images import ImageError, load_image, rereadable
 from kerascap.errors import InputError
-from kerascap.formats.calibration import Calibration, confidence
+from kerascap.formats.calibration import Calibration, Evidence, confidence
 from kerascap.formats.search import Caption, Search
 from kerascap.inference.asking import DETAILED, SHORT, Request, answer, in_detail
 from kerascap.inference.candidates import MAX_CANDIDATES, Writer, diverse_captions
@@ -175,9 +175,15 @@ class BaseCaptioner(ABC):
 
     def confidence(self, caption: Caption, image: Any) -> float:
         """0 to 1: the chance that its `caption` of `image` is right, if it has a `calibration`."""
-        if is_featureless(load_image(image, self.image_size)):
+        pixels = load_image(image := rereadable(image), self.image_size)
+        if is_featureless(pixels):
             return 0.0
-        return confidence(caption, self.calibration)
+        evidence = self.evidence(image if self.reads_files else pixels)
+        return confidence(caption, evidence, self.calibration)
+
+    def evidence(self, image: Any) -> Evidence:
+        """What `confidence` reads of the image. It is quick for the image last captioned."""
+        return Evidence()
 
     def describe_examples(
         self, examples: Sequence[Example], features: str | None, search: Search

@@ -6,12 +6,11 @@ pays for every pair of tokens that an earlier one had. A plain beam's runners-up
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from kerascap.formats.search import Caption, Search
-from kerascap.inference.lite_search import beam_search, next_log_probs
+from kerascap.inference.lite_search import Step, Steps, beam_search, next_log_probs
 from kerascap.text import SpecialIds, tokenize
 
 MAX_CANDIDATES = 20
@@ -21,16 +20,18 @@ _TRIES = 6  # for each caption wanted
 
 
 class Writer(NamedTuple):
-    """A model that has read one image. `step` takes (state, token) to (logits, state)."""
+    """A model that has read one image. It has `steps` if that beats `step` after `step`."""
 
-    step: Callable[[Any, int], tuple[np.ndarray, Any]]
+    step: Step
     state: Any
     special: SpecialIds
     text: Callable[[Sequence[int]], str]
+    steps: Steps | None = None
 
 
 def best_caption(writer: Writer, search: Search) -> Caption:
-    best = beam_search(writer.step, writer.state, search, writer.special)
+    steps = writer.steps or partial(map, writer.step)
+    best = beam_search(steps, writer.state, search, writer.special)
     return Caption(writer.text(best.tokens), best.log_prob)
 
 

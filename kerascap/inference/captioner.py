@@ -8,10 +8,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+import keras
 import numpy as np
 import tensorflow as tf
 
 from kerascap._support.console import warn
+from kerascap._support.last_image import LastImage
 from kerascap._support.paths import user_path
 from kerascap._support.registry import import_path, is_import_path
 from kerascap._support.storage import staged
@@ -24,11 +26,14 @@ from kerascap.encoders.presets import FLOAT32
 from kerascap.errors import InputError
 from kerascap.features.base_model import BaseModel, base_model_class
 from kerascap.features.provenance import check_same_network
+from kerascap.features.siglip import SiglipVector
 from kerascap.features.table import with_pooled
-from kerascap.formats.calibration import Calibration
+from kerascap.formats.calibration import Calibration, Evidence
+from kerascap.formats.domain import Domain
 from kerascap.formats.manifest import Manifest
 from kerascap.formats.model_folder import (
     DEFAULT_MODEL,
+    DOMAIN,
     KERAS_SUFFIX,
     Description,
     EncoderSpec,
@@ -43,7 +48,7 @@ from kerascap.inference.stepping import StaticSteps
 from kerascap.inference.token_model import TokenModel
 from kerascap.layers.decoder import find_decoder
 from kerascap.layers.inputs import split_inputs, with_inputs
-from kerascap.layers.network import ImageTextNetwork
+from kerascap.layers.network import ImageTextNetwork, Tensors
 from kerascap.layers.weights import load_weights, save_weights
 from kerascap.litert.smolvlm import LiteSmolVLM
 from kerascap.search import Lookahead, beam_search, greedy_search
@@ -64,6 +69,7 @@ class Captioner(BaseCaptioner):
         lookahead_weight: what `lookahead="auto"` means.
         encoder_weights: a folder to take the encoder from, where it cannot be downloaded.
         calibration: of `confidence`, which a run fits on its validation split.
+        domain: of its training photos. The confidence falls to 0 far from them.
     """
 
     decoder: Decoder
@@ -76,7 +82,9 @@ class Captioner(BaseCaptioner):
     calibration: Calibration | None = None
     trained_on: str | None = field(default=None, repr=False)
     folder: Path | None = None
+    domain: Domain | None = field(default=None, repr=False)
     _graphs: dict[Any, Callable[..., Any]] = field(default_factory=dict, init=False, repr=False)
+    _last: LastImage[np.ndarray] = field(default_factory=LastImage, init=False, repr=False)
 
     def __post_init__(self) -> None:
         for network in self._networks.values():
@@ -133,6 +141,7 @@ class Captioner(BaseCaptioner):
             about.calibration,
             about.trained_on,
             folder,
+            stored.domain,
         )
 
     def in_keras(self) -> Self:
@@ -199,6 +208,8 @@ class Captioner(BaseCaptioner):
         self.base.save_vocabulary(self.vocabulary, folder)
         for name, network in self._networks.items():
             save_weights(network, folder / f"{name}.safetensors")
+        if self.domain:
+            self.domain.write(folder / DOMAIN)
         Description(
             DECODERS.name_of(type(self.decoder)),
             configs,
@@ -267,7 +278,7 @@ class Captioner(BaseCaptioner):
         for start in range(0, len(images), _IMAGES_AT_ONCE):
             some = images[start : start + _IMAGES_AT_ONCE]
             pixels = [load_image(image, self.image_size) for image in some]
-            features.append(self.encoder.encode(np.stack(pixels)))
+            features.append(self._last.get(np.stack(pixels), self.encoder.encode))
         return self._with_inputs(np.concatenate(features), images)
 
     def encode_pixels(self, pixels: tf.Tensor, rounded: bool = False) -> Any:
@@ -277,6 +288,29 @@ class Captioner(BaseCaptioner):
             features = tf.cast(tf.cast(features, tf.float16), tf.float32)
         inputs = {need.name: need.compute(pixels, self.vocabulary) for need in self.decoder.needs}
         return with_inputs(features, inputs)
+
+    def evidence(self, image: Any) -> Evidence:
+        if self.domain is None and type(self.decoder).tag_evidence is Decoder.tag_evidence:
+            return Evidence()
+        return self.evidence_of(self.encode_images([image]))[0]
+
+    def evidence_of(self, features: Any) -> list[Evidence]:
+        """Each image's, from features as `describe_features` takes them."""
+        found = []
+        for rows in self._batches(features, 1):
+            outputs = self.run_evidence(tf.nest.map_structure(tf.constant, rows))
+            found += [
+                Evidence.of({k: x[n : n + 1] for k, x in outputs.items()}, self.vocabulary.decode)
+                for n in range(len(split_inputs(rows)[0]))
+            ]
+        return found
+
+    def run_evidence(self, features: Any) -> Tensors:
+        """The same in TensorFlow ops, for an export."""
+        outputs = self.decoder.tag_evidence(features)
+        if self.domain:
+            outputs["familiarity"] = self.domain.familiarity(domain_vectors(features), keras.ops)
+        return outputs
 
     def _with_inputs(
         self, features: Any, photos: Sequence[Any], precision: str | None = None
@@ -389,6 +423,12 @@ class Captioner(BaseCaptioner):
                     f"{self.encoder_spec.name}'s, {(shape[0] - self._reads_regions, *shape[1:])}."
                 )
             yield with_inputs(rows, {n.name: inputs[n.name][images] for n in self.decoder.needs})
+
+
+def domain_vectors(features: Any) -> Any:
+    """[images, width]: SigLIP's vectors where a decoder reads those, or else the pooled ones."""
+    image, inputs = split_inputs(features)
+    return inputs.get(SiglipVector.name, image if len(image.shape) == 2 else image[:, 0])
 
 
 def _stored_decoder(stored: ModelFolder, given: Any = None) -> type[Decoder]:

@@ -9,16 +9,18 @@ from typing import Any
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
+from kerascap._support.last_image import LastImage
 from kerascap._support.paths import user_path
 from kerascap._support.startup import start_tensorflow
 from kerascap.data import load_image
 from kerascap.errors import InputError
+from kerascap.formats.calibration import Evidence
 from kerascap.formats.manifest import read_lite_manifest
 from kerascap.formats.search import Caption, Search
 from kerascap.inference.base import BaseCaptioner
 from kerascap.inference.candidates import Writer, best_caption
 from kerascap.inference.lite_search import beam_search
-from kerascap.litert.runner import THREADS
+from kerascap.litert.runner import THREADS, Arrays
 
 
 def refuse_lookahead(weight: float | str | None) -> None:
@@ -34,7 +36,7 @@ class LiteCaptioner(BaseCaptioner):
         self.manifest = read_lite_manifest(path)
         self.search, self.calibration = self.manifest.search, self.manifest.calibration
         self.trained_on = self.manifest.trained_on
-        self._lock = threading.Lock()
+        self._lock, self._last = threading.Lock(), LastImage[Arrays]()
         try:
             # By content, as on Windows LiteRT cannot open a path with letters outside ASCII.
             self._interpreter = Interpreter(model_content=path.read_bytes(), num_threads=threads)
@@ -79,7 +81,8 @@ class LiteCaptioner(BaseCaptioner):
         def tokens(pixels: np.ndarray) -> np.ndarray:
             rows = np.full((len(pixels), search.max_length), special.pad, np.int32)
             for row, (context, state) in zip(rows, map(self.encode, pixels), strict=True):
-                best = beam_search(partial(self.step, context), state, search, special).tokens
+                steps = partial(map, partial(self.step, context))
+                best = beam_search(steps, state, search, special).tokens
                 row[: len(best)] = best
             return rows
 
@@ -87,10 +90,12 @@ class LiteCaptioner(BaseCaptioner):
 
     def encode(self, image: Any) -> tuple[np.ndarray, np.ndarray]:
         """The `encode` signature: the image's context, and the state before the start token."""
-        pixels = self._pixels(image)
-        with self._lock:
-            outputs = self._encode(image=pixels)
-        return outputs["context"], outputs["state"]
+        outputs = self._encoded(image)
+        return outputs["context"].copy(), outputs["state"].copy()
+
+    def evidence(self, image: Any) -> Evidence:
+        has_any = len(self._encode.get_output_details()) > 2
+        return Evidence.of(self._encoded(image) if has_any else {}, self.text)
 
     def step(
         self, context: np.ndarray, state: np.ndarray, token: int
@@ -117,6 +122,11 @@ class LiteCaptioner(BaseCaptioner):
 
     def text(self, tokens: Iterable[int]) -> str:
         return self.manifest.text(tokens)
+
+    def _encoded(self, image: Any) -> Arrays:
+        pixels = self._pixels(image)
+        with self._lock:
+            return self._last.get(pixels, lambda pixels: self._encode(image=pixels))
 
     def _pixels(self, image: Any) -> np.ndarray:
         return load_image(image, self.image_size)[None]

@@ -2,45 +2,57 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kerascap.data.images import load_image
 from kerascap.formats.arrays import read_arrays
+from kerascap.formats.calibration import Evidence
 from kerascap.formats.model_folder import ModelFolder
 from kerascap.formats.search import IMPOSSIBLE, Caption, Search
 from kerascap.inference.attention_maps import AttentionMap
 from kerascap.inference.candidates import Writer, best_caption
-from kerascap.litert.llama import LiteLlama
+from kerascap.litert.llama import LiteLlama, cached_tokens
 from kerascap.litert.runner import Arrays
+from kerascap.litert.siglip import photo_vector
 from kerascap.litert.smolvlm import LiteSmolVLM
 from kerascap.tags.tagger import Tagger
 from kerascap.text.chat import TAGS
 from kerascap.text.repeats import repeating_tokens
 
 _ADAPTER = "decoder.safetensors"
-_State = tuple[Arrays, tuple[int, ...]]  # the cache, and the tokens written
+
+
+class _State(NamedTuple):
+    cache: Arrays  # which a beam's hypotheses share
+    places: tuple[int, ...]  # of this one's tokens in it
+    written: tuple[int, ...]
 
 
 def chat_writer(
     base: LiteSmolVLM, model: LiteLlama, cache: Arrays, last: np.ndarray, block_repeats: bool
 ) -> Writer:
     """It goes on from `cache`. The start token stands for `last`, a token's embedding."""
-    words = base.vocabulary
+    words, start = base.vocabulary, base.vocabulary.special.start
 
-    def step(state: _State, token: int) -> tuple[np.ndarray, _State]:
-        cache, written = state
-        if token == words.special.start:
-            logits, _, cache = model.read(last[None], cache)
-        else:
-            logits, _, cache = model.read(base.llama.embeddings([token]), cache)
-            written = (*written, token)
-        logits[words.special.banned] = IMPOSSIBLE
-        logits[repeating_tokens(words, written) if block_repeats else []] = IMPOSSIBLE
-        return logits, (cache, written)
+    def steps(states: Sequence[_State], tokens: Sequence[int]) -> list[tuple[np.ndarray, _State]]:
+        x = last[None] if start in tokens else base.llama.embeddings(list(tokens))
+        known, found = cached_tokens(states[0].cache), []
+        rows, _, cache = model.branch(x, states[0].cache, [state.places for state in states])
+        for place, (logits, state, token) in enumerate(
+            zip(rows, states, tokens, strict=True), known
+        ):
+            written = () if token == start else (*state.written, token)
+            logits[words.special.banned] = IMPOSSIBLE
+            logits[repeating_tokens(words, written) if block_repeats else []] = IMPOSSIBLE
+            found.append((logits, _State(cache, (*state.places, place), written)))
+        return found
 
-    return Writer(step, (cache, ()), words.special, words.decode)
+    first = _State(cache, tuple(range(cached_tokens(cache))), ())
+    return Writer(
+        lambda state, token: steps([state], [token])[0], first, words.special, words.decode, steps
+    )
 
 
 class LiteChat:
@@ -49,6 +61,7 @@ class LiteChat:
     def __init__(self, stored: ModelFolder, base: LiteSmolVLM) -> None:
         about = stored.about
         self._base, self._options, self._tagger = base, about.networks["decoder"], Tagger(TAGS)
+        self._domain = stored.domain
         self._model = base.adapted(
             about.checksums[_ADAPTER][:16], partial(read_arrays, stored.path / _ADAPTER)
         )
@@ -60,11 +73,16 @@ class LiteChat:
         writer = chat_writer(self._base, self._model, *self._read(image), search.block_repeats)
         return best_caption(writer, search), writer
 
+    def evidence(self, image: Any) -> Evidence:
+        vector = photo_vector(load_image(image, self._base.preset.size))
+        familiarity = float(self._domain.familiarity(vector[None])[0]) if self._domain else 1.0
+        return self._tagger.nouns.evidence(vector)._replace(familiarity=familiarity)
+
     def attention_maps(self, image: Any, caption: str) -> list[AttentionMap]:
         base, maps, (cache, last) = self._base, [], self._read(image)
         for token in base.vocabulary.encode(caption):
             _, attention, cache = self._model.read(last[None], cache)
-            cells = attention[base.image_tokens].reshape(base.preset.side, -1)
+            cells = attention[0, base.image_tokens].reshape(base.preset.side, -1)
             maps.append(AttentionMap(base.vocabulary.decode([token]), cells / cells.sum()))
             [last] = base.llama.embeddings([token])
         return maps

@@ -15,6 +15,7 @@ from kerascap._support.version import __version__
 from kerascap.data import Example
 from kerascap.encoders import encoder_revision, find_preset
 from kerascap.errors import InputError
+from kerascap.formats.calibration import Evidence
 from kerascap.formats.model_folder import DESCRIPTION, ModelFolder
 from kerascap.formats.search import Caption, Search
 from kerascap.inference.base import BaseCaptioner
@@ -110,6 +111,9 @@ class CopyCaptioner(BaseCaptioner):
 
     def start_writing(self, image: Any, search: Search) -> tuple[Caption, Writer]:
         return self._runner(search).start_writing(image, search)
+
+    def evidence(self, image: Any) -> Evidence:
+        return self._runner(self.search).evidence(image)
 
     def describe_examples(
         self, examples: Sequence[Example], features: str | None, search: Search

@@ -47,8 +47,9 @@ def lite_archive(model: Captioner, search: Search) -> keras.export.ExportArchive
     contexts, memories = map(Packing, steps.start(decoder.blank_features()))
 
     def encode(image: tf.Tensor) -> Tensors:
-        context, memory = steps.start(model.encode_pixels(image))
-        return {"context": contexts.pack(context), "state": memories.pack(memory)}
+        context, memory = steps.start(features := model.encode_pixels(image))
+        packed = {"context": contexts.pack(context), "state": memories.pack(memory)}
+        return packed | model.run_evidence(features)
 
     def step(context: tf.Tensor, state: tf.Tensor, token: tf.Tensor) -> Tensors:
         logits, memory = steps.step(contexts.unpack(context), memories.unpack(state), token)

@@ -1,6 +1,6 @@
-"""`search.beam_search` in NumPy, for one image and a step that takes one hypothesis at a time."""
+"""`search.beam_search` in NumPy, for one image."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,8 @@ from kerascap.text.special import DEFAULT_IDS, SpecialIds
 
 # (state, last token) to (logits [vocabulary], new state)
 Step = Callable[[Any, int], tuple[np.ndarray, Any]]
+# The same for all the hypotheses of a beam
+Steps = Callable[[Sequence[Any], Sequence[int]], Iterable[tuple[np.ndarray, Any]]]
 
 
 class Hypothesis(NamedTuple):
@@ -27,17 +29,14 @@ def next_log_probs(logits: np.ndarray, special: SpecialIds, first: bool) -> np.n
 
 
 def beam_search(
-    step: Step, state: Any, search: Search, special: SpecialIds = DEFAULT_IDS
+    steps: Steps, state: Any, search: Search, special: SpecialIds = DEFAULT_IDS
 ) -> Hypothesis:
     """The best caption. A finished hypothesis keeps its place until better ones push it out."""
 
     def finished(beam: Hypothesis) -> bool:
         return beam.tokens[-1:] == (special.end,)
 
-    def continuations(beam: Hypothesis) -> list[Hypothesis]:
-        if finished(beam):
-            return [beam]
-        logits, after = step(beam.state, beam.tokens[-1] if beam.tokens else special.start)
+    def continuations(beam: Hypothesis, logits: np.ndarray, after: Any) -> list[Hypothesis]:
         log_probs = next_log_probs(logits, special, first=not beam.tokens)
         width = min(search.beam, len(log_probs))
         words = np.sort(np.argpartition(log_probs, -width)[-width:]).tolist()
@@ -49,7 +48,11 @@ def beam_search(
 
     beams = [Hypothesis((), 0.0, state)]
     for _ in range(search.max_length):
-        beams = [longer for beam in beams for longer in continuations(beam)]
+        going = [beam for beam in beams if not finished(beam)]
+        last = [beam.tokens[-1] if beam.tokens else special.start for beam in going]
+        read = iter(steps([beam.state for beam in going], last))
+        longer = ([one] if finished(one) else continuations(one, *next(read)) for one in beams)
+        beams = [beam for several in longer for beam in several]
         beams.sort(key=lambda beam: -beam.log_prob / len(beam.tokens) ** search.length_penalty)
         del beams[search.beam :]
         if all(map(finished, beams)):

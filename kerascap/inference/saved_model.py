@@ -14,10 +14,12 @@ from google.protobuf.message import DecodeError
 from PIL import Image
 
 from kerascap._support.console import warn
+from kerascap._support.last_image import LastImage
 from kerascap._support.paths import user_path
 from kerascap._support.startup import without_python_notices
 from kerascap.data.images import ImageError, image_name, load_image, open_image_file
 from kerascap.errors import InputError
+from kerascap.formats.calibration import Evidence
 from kerascap.formats.manifest import EXTRAS, MANIFEST, Manifest, find_saved_model
 from kerascap.formats.search import Caption, Search
 from kerascap.formats.versions import damaged
@@ -44,7 +46,7 @@ class SavedModelCaptioner(BaseCaptioner):
         self.manifest = Manifest.from_json((folder / EXTRAS / MANIFEST).read_bytes(), folder)
         self.search, self.calibration = self.manifest.search, self.manifest.calibration
         self.trained_on = self.manifest.trained_on
-        self._warned_of_webp = False
+        self._warned_of_webp, self._last = False, LastImage[dict[str, np.ndarray]]()
         config = None if gpu else tf.compat.v1.ConfigProto(device_count={"GPU": 0})
         self._session = tf.compat.v1.Session(graph=tf.Graph(), config=config)
         try:
@@ -73,7 +75,11 @@ class SavedModelCaptioner(BaseCaptioner):
     def describe_images(self, images: Sequence[Any], search: Search) -> list[Caption]:
         if self.search not in (search, search.overridden(block_repeats=True)):
             raise self._fixed_search()
-        return [self._describe(image) for image in images]
+        found = map(self._outputs, images)
+        return [Caption(one["caption"][0].decode(), float(one["score"][0])) for one in found]
+
+    def evidence(self, image: Any) -> Evidence:
+        return Evidence.of(self._outputs(image), self.manifest.text)
 
     def as_keras_model(
         self, beam: int | None = None, lookahead: float | str | None = None
@@ -98,10 +104,12 @@ class SavedModelCaptioner(BaseCaptioner):
             {names.inputs[name].name: value for name, value in inputs.items()},
         )
 
-    def _describe(self, image: Any) -> Caption:
+    def _outputs(self, image: Any) -> dict[str, np.ndarray]:
         name = image_name(image)
+        signature = "evidence" if "evidence" in self._signatures else "serving_default"
         try:
-            found = self.run("serving_default", image_bytes=[_encoded(image, self.image_size)])
+            file = np.frombuffer(_encoded(image, self.image_size), np.uint8)
+            found = self._last.get(file, lambda x: self.run(signature, image_bytes=[x.tobytes()]))
         except OSError as error:
             raise ImageError(name, str(error.strerror).lower()) from None
         except tf.errors.InvalidArgumentError:  # an export from before graphs caught this
@@ -112,10 +120,10 @@ class SavedModelCaptioner(BaseCaptioner):
             if not self._warned_of_webp:
                 warn(f"WebP files are converted for this export. A server would answer: {refusal}.")
                 self._warned_of_webp = True
-            return self._describe(pixels)
+            return self._outputs(pixels)
         if refusal:
             raise ImageError(name, refusal)
-        return Caption(found["caption"][0].decode(), float(found["score"][0]))
+        return found
 
     def _fixed_search(self) -> InputError:
         return InputError(

@@ -96,6 +96,10 @@ class Decoder(ImageTextNetwork):
         )
         return layout.positions_of(tf.transpose(hidden, [1, 0, 2]))
 
+    def tag_evidence(self, features: Any) -> Tensors:
+        """For the confidence of one that reads tags: what `layers.tags.tag_evidence` gives."""
+        return {}
+
     def feature_spec(self, images: int | None = None) -> Any:
         """The shapes and types of what it reads."""
         inputs = {

@@ -1,6 +1,6 @@
 """A Llama-style language model, which reads some more tokens after those that it has cached."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,11 +14,11 @@ _TOKENS_AT_ONCE = 128  # attention's memory grows with their square
 
 
 class Reading(NamedTuple):
-    """What the model has made of the tokens so far.
+    """What the model has made of the tokens so far. It has a row for each one that ends a text.
 
     Attributes:
         logits: of the next token.
-        attention: of the last token on each one, as a mean over the heads of the middle blocks.
+        attention: on each token, as a mean over the heads of the middle blocks.
         cache: each block's keys and values [key heads, 1 + tokens, size]. LiteRT takes no empty
             input, so they begin with an entry that nothing attends to.
     """
@@ -26,6 +26,10 @@ class Reading(NamedTuple):
     logits: np.ndarray
     attention: np.ndarray
     cache: Arrays
+
+
+def cached_tokens(cache: Arrays) -> int:
+    return cache["keys_0"].shape[1] - 1
 
 
 class LiteLlama:
@@ -42,32 +46,46 @@ class LiteLlama:
         self._run = Runner(label, key, lambda g: _build(model, adapter() if adapter else {}, g))
 
     def read(self, x: np.ndarray, cache: Arrays | None = None) -> Reading:
-        """`x` holds the new tokens' embeddings."""
-        for start in range(0, len(x), _TOKENS_AT_ONCE):
-            reading = self._read(x[start : start + _TOKENS_AT_ONCE], cache)
-            cache = reading.cache
-        return reading
-
-    def _read(self, x: np.ndarray, cache: Arrays | None) -> Reading:
+        """`x` holds the embeddings of the tokens that follow the cached ones."""
         model = self._model
         if cache is None:
             blank = np.zeros((model.key_heads, 1, model.head_size), np.float32)
             cache = {
                 f"{kind}_{n}": blank for kind in ("keys", "values") for n in range(model.depth)
             }
-        times = np.arange(len(x)) + cache["keys_0"].shape[1] - 1
-        angles, places = times[:, None, None] * model.frequencies, np.arange(-1, times[-1] + 1)
-        unseen = (places < 0) | (places > times[:, None])
+        for start in range(0, len(x), _TOKENS_AT_ONCE):
+            part, known = x[start : start + _TOKENS_AT_ONCE], cached_tokens(cache)
+            seen = np.tri(len(part), known + len(part), known, bool)
+            reading = self._read(part, cache, seen, np.eye(len(part))[-1:])
+            cache = reading.cache
+        return reading
+
+    def branch(self, x: np.ndarray, cache: Arrays, before: Sequence[Sequence[int]]) -> Reading:
+        """Each row of `x` goes on from a text of its own: the cached tokens at the places `before`.
+
+        So a beam's hypotheses share one cache, and one pass over the weights.
+        """
+        seen = np.eye(len(x), cached_tokens(cache) + len(x), cached_tokens(cache), bool)
+        for row, places in zip(seen, before, strict=True):
+            row[list(places)] = True
+        return self._read(x, cache, seen, np.eye(len(x)))
+
+    def _read(self, x: np.ndarray, cache: Arrays, seen: np.ndarray, last: np.ndarray) -> Reading:
+        """`seen` [rows, tokens] is what each row attends to. `last` picks those that end a text."""
+        model = self._model
+        angles = (seen.sum(axis=1) - 1)[:, None, None] * model.frequencies
+        bias = IMPOSSIBLE * ~np.pad(seen, [(0, 0), (1, 0)])
         outputs = self._run(
             x=x,
-            bias=np.tile(IMPOSSIBLE * unseen, (model.heads // model.key_heads, 1)),
+            bias=np.tile(bias, (model.heads // model.key_heads, 1)),
             cos=np.tile(np.cos(angles), 2),
             sin=np.concatenate([-np.sin(angles), np.sin(angles)], axis=2),
-            last=times[None] == times[-1],
+            last=last,
             **cache,
         )
-        attention = outputs.pop("attention").reshape(model.heads, len(x), -1)[:, -1, 1:].sum(axis=0)
-        return Reading(outputs.pop("logits")[0], attention / attention.sum(), outputs)
+        attention = last @ outputs.pop("attention").reshape(model.heads, len(x), -1).sum(axis=0)
+        attention = attention[:, 1:] / attention.sum(axis=1, keepdims=True)
+        return Reading(outputs.pop("logits"), attention, outputs)
 
 
 def _build(

@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from ai_edge_litert.interpreter import Interpreter
 
 from kerascap._support.caching import cached
 from kerascap._support.console import say
+from kerascap._support.last_image import LastImage
 from kerascap._support.version import __version__
 from kerascap.litert.graph import SIGNATURE, Graph, Tensor
 
@@ -44,11 +46,11 @@ class Runner:
 
 
 class ImageRunner(Runner):
-    """It remembers the last image, whose caption, confidence and tags all need its features."""
+    """Of a graph from `pixels` to `features`."""
 
-    _last: tuple[np.ndarray, np.ndarray] | None = None
+    @cached_property
+    def _last(self) -> LastImage[np.ndarray]:
+        return LastImage()
 
     def features(self, pixels: np.ndarray) -> np.ndarray:
-        if (last := self._last) is None or not np.array_equal(last[0], pixels):
-            last = self._last = pixels.copy(), self(pixels=pixels)["features"]
-        return last[1]
+        return self._last.get(pixels, lambda pixels: self(pixels=pixels)["features"])

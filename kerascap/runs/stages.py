@@ -11,7 +11,6 @@ from kerascap.decoders import Decoder
 from kerascap.errors import InputError
 from kerascap.features.batches import TrainingSet
 from kerascap.features.provenance import check_same_network
-from kerascap.formats.calibration import Calibration
 from kerascap.formats.model_folder import ModelFolder
 from kerascap.inference.captioner import Captioner
 from kerascap.layers.inputs import split_inputs
@@ -23,6 +22,7 @@ from kerascap.layers.weights import (
 )
 from kerascap.rewards import Reward, make_reward
 from kerascap.runs.checkpoints import reading_checkpoint
+from kerascap.runs.confidence import fit_confidence
 from kerascap.runs.corpus import Corpus
 from kerascap.runs.evidence import keep_start_unless_beaten
 from kerascap.runs.fitting import Fitter
@@ -64,7 +64,7 @@ def run_stages(plan: Plan, fitter: Fitter) -> None:
     if fitter.run.state.best.get("stage") == "start" and fitter.cluster.chief:
         _warn_of_no_gain(fitter.run.state)
     fitter.as_chief(choose)
-    fitter.as_chief(partial(_calibrate, plan.model, load, fitter))
+    fitter.as_chief(lambda: fit_confidence(load("best"), plan.model, fitter.corpus, fitter.run))
 
 
 def _rewarded_stages(plan: Plan, load: Load, judge: Judging, fitter: Fitter) -> None:
@@ -88,7 +88,7 @@ def first_model(plan: ModelPlan, corpus: Corpus, for_xe: bool, learning: bool = 
     vocabulary, train, base = corpus.vocabulary, corpus.train, plan.base
     if isinstance(plan.start, ModelFolder):
         model = Captioner.of(plan.start, base.weights, plan.decoder)
-        model.trained_on = corpus.trained_on
+        model.trained_on, model.domain = corpus.trained_on, None
         if model.decoder.feature_shape != train.features.shape:
             raise InputError(
                 f"The --init model reads features of shape {list(model.decoder.feature_shape)}, "
@@ -260,32 +260,4 @@ def _warn_of_no_gain(state: RunState) -> None:
         warn(
             f"training ended below its start: val CIDEr was at best {max(scores):.3f}, against "
             f"{deciding_cider(start):.3f}. The start is kept. Try more photos, or a lower rate."
-        )
-
-
-def _calibrate(plan: ModelPlan, load: Load, fitter: Fitter) -> None:
-    """Fit the best model's confidence, under the search that it ships with."""
-    corpus = fitter.corpus
-    if corpus.val_scorer is None:
-        _keep_calibration_if_true(plan, load, fitter)
-        return
-    if len(corpus.val_examples) < ENOUGH_IMAGES:
-        return
-    model = load("best")
-    found = model.describe_features(corpus.val_features)
-    cider = corpus.val_scorer.cider_per_image([caption.text for caption in found])
-    model.calibration = Calibration.fit(found, cider)
-    fitter.run.commit({"best": model.save})
-
-
-def _keep_calibration_if_true(plan: ModelPlan, load: Load, fitter: Fitter) -> None:
-    """RL makes a model surer of itself, so the start's calibration would overstate."""
-    kept = fitter.run.state.best["stage"] == "start"
-    if kept and isinstance(plan.start, ModelFolder) and plan.start.about.search == plan.search:
-        model = replace(load("best"), calibration=plan.start.about.calibration)
-        fitter.run.commit({"best": model.save})
-    else:
-        say(
-            "Calibration needs captions, so this model has none: its confidence ranks captions, "
-            "but is not the chance that one is right."
         )

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from PIL import Image
 
-from kerascap.features.siglip import Siglip, SiglipInput
+from kerascap.features.siglip import SiglipInput
 from kerascap.tags.nouns import SHORTLIST, Nouns, shipped_nouns
 from kerascap.tags.tagger import checked_count
 from kerascap.text import Vocabulary
@@ -26,10 +25,7 @@ class TagTokens(SiglipInput):
         self._table: tuple[Vocabulary, np.ndarray] | None = None
 
     def compute(self, pixels: tf.Tensor, vocabulary: Vocabulary) -> tf.Tensor:
-        with tf.init_scope():  # the tower's weights outlive the graph that is being traced
-            encoder = Siglip().encoder
-        photos = tf.math.l2_normalize(encoder(resized(pixels, encoder.size)), axis=1)
-        numbers = nearest_nouns(shipped_nouns(), photos, self.shape[0])
+        numbers = nearest_nouns(shipped_nouns(), self.graph_vectors(pixels), self.shape[0])
         return tf.gather(self.table(vocabulary), numbers)
 
     def read(self, photos: Sequence[Any], size: int, vocabulary: Vocabulary) -> np.ndarray:
@@ -55,17 +51,3 @@ def nearest_nouns(nouns: Nouns, photos: tf.Tensor, count: int) -> tf.Tensor:
     order = tf.math.top_k(-repeats * size - np.arange(size, dtype=np.float32), min(count, size))
     chosen = tf.one_hot(order.indices, size) * tf.cast(best, tf.float32)[:, None]
     return tf.cast(tf.reduce_sum(chosen, axis=2), tf.int32)
-
-
-def resized(pixels: tf.Tensor, size: int) -> tf.Tensor:
-    """uint8 squares at another size, as Pillow makes them. TFLite's resize has no antialiasing."""
-    old = pixels.shape[1]
-    if old == size:
-        return pixels
-    identity = Image.fromarray(np.eye(old, dtype=np.float32))
-    weights = np.asarray(identity.resize((size, old), Image.Resampling.BILINEAR))
-    x = tf.cast(pixels, tf.float32)
-    for order in ([0, 3, 1, 2], [0, 1, 3, 2]):  # each brings an axis last, where it is resized
-        x = tf.transpose(x, order)
-        x = tf.reshape(tf.reshape(x, [-1, old]) @ weights, [-1, *x.shape[1:3], size])
-    return tf.cast(tf.transpose(x, [0, 3, 2, 1]) + 0.5, tf.uint8)

@@ -6,9 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from kerascap.formats.calibration import Evidence
+
 MAX_TAGS = 50
 SHORTLIST = 200  # the best nouns, among which distinct ones are picked
 WORDS, VECTORS = Path(__file__).with_name("nouns.txt"), Path(__file__).with_name("nouns.npz")
+SCALE, LIKELY = 60.0, 10  # from scores to logits; the nouns that the confidence looks for
 _ALIKE = 0.75
 
 
@@ -19,12 +22,14 @@ class Nouns:
     Attributes:
         vectors: unit vectors [nouns, width]. The shipped ones have their mean taken out.
         alike: a noun whose cosine with a better one is above this only repeats it, and comes last.
+        reliability: how much more often than usual each is right, when it is the nearest.
     """
 
     words: tuple[str, ...]
     vectors: np.ndarray
     bias: np.ndarray
     alike: float = np.inf
+    reliability: np.ndarray | float = 0.0
 
     def nearest(self, photos: np.ndarray, count: int) -> np.ndarray:
         """Unit vectors [photos, width] to the nouns' numbers [photos, count], the best first.
@@ -39,6 +44,19 @@ class Nouns:
             row[:] = best[np.argsort(repeats, kind="stable")[:count]]
         return found
 
+    def probabilities(self, photos: np.ndarray) -> np.ndarray:
+        """Unit vectors [..., width] to a softmax [..., nouns]."""
+        scores = photos @ self.vectors.T + self.bias
+        weights = np.exp(SCALE * (scores - scores.max(axis=-1, keepdims=True)))
+        return weights / weights.sum(axis=-1, keepdims=True)
+
+    def evidence(self, photo: np.ndarray) -> Evidence:
+        """Of one unit vector. `layers.tags.tag_evidence` is the same in TensorFlow ops."""
+        probabilities = self.probabilities(photo)
+        best = np.argsort(-probabilities, kind="stable")[:LIKELY]
+        tags = [(self.words[n], float(probabilities[n])) for n in best]
+        return Evidence(tags, float(np.sum(probabilities * self.reliability)))
+
 
 @cache
 def shipped_nouns() -> Nouns:
@@ -46,4 +64,5 @@ def shipped_nouns() -> Nouns:
     with np.load(VECTORS) as stored:
         vectors = stored["steps"] * stored["step"]
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-        return Nouns(tuple(WORDS.read_text("utf-8").splitlines()), vectors, stored["bias"], _ALIKE)
+        words = tuple(WORDS.read_text("utf-8").splitlines())
+        return Nouns(words, vectors, stored["bias"], _ALIKE, stored["reliability"])

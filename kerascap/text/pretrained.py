@@ -1,10 +1,10 @@
 """The vocabulary of a pretrained language model, from its byte-level tokenizer.json."""
 
-import json
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self
 
+import msgspec
 from tokenizers import Tokenizer
 
 from kerascap.errors import InputError
@@ -31,11 +31,13 @@ class PretrainedVocabulary(Vocabulary):
 
     def __init__(self, file: Path, special: tuple[str, str, str, str]) -> None:
         try:
-            document = json.loads(file.read_bytes())
+            document = msgspec.json.decode(file.read_bytes())
             silent = {entry["id"]: entry["content"] for entry in document["added_tokens"]}
             self._ids = document["model"]["vocab"] | {token: n for n, token in silent.items()}
             # Without its added tokens, "<image>" in a caption is text.
-            plain = Tokenizer.from_str(json.dumps(document | {"added_tokens": []}))
+            plain = Tokenizer.from_str(
+                msgspec.json.encode(document | {"added_tokens": []}).decode()
+            )
             # transformers still needs tokenizers 0.x, which has no such step.
             self._tokenizer: Any = plain.compile() if hasattr(plain, "compile") else plain
         except Exception as error:  # the library raises nothing more specific

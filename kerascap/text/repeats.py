@@ -22,14 +22,15 @@ def repeating_tokens(vocabulary: Vocabulary, written: Sequence[int]) -> list[int
     for piece in filter(is_word, (vocabulary.pieces[token].lower() for token in written)):
         words += [(piece,)] if piece[0] == " " else [(*words.pop(), piece)]
     after_pair = (words[n + 2] for n in range(len(words) - 2) if words[n : n + 2] == words[-2:])
-    spellings = _spellings(vocabulary)
-    return [token for word in {words[-1], *after_pair} for token in spellings.get(word, ())]
+    ruled_out = (word[0] for word in {words[-1], *after_pair} if len(word) == 1)
+    pieces, spellings = vocabulary.pieces, _spellings(vocabulary)
+    tokens = (token for word in ruled_out for token in spellings.get(word, ()))
+    return [token for token in tokens if can_be_blocked(pieces[token], vocabulary)]
 
 
 @lru_cache(1)
-def _spellings(vocabulary: Vocabulary) -> dict[tuple[str, ...], list[int]]:
-    tokens: dict[tuple[str, ...], list[int]] = defaultdict(list)
+def _spellings(vocabulary: Vocabulary) -> dict[str, list[int]]:
+    tokens: dict[str, list[int]] = defaultdict(list)
     for token, piece in enumerate(vocabulary.pieces):
-        if can_be_blocked(piece, vocabulary):
-            tokens[piece.lower(),].append(token)
+        tokens[piece.lower()].append(token)
     return tokens
