@@ -13,7 +13,7 @@ from kerascap.layers.tagger import NOUN_LENGTH, KernelTagger
 from kerascap.tags.nouns import SCALE, shipped_nouns
 from kerascap.text.cased import spell_cased
 
-NOUNS, CENTRES, SIZE, FOLDS = 3600, 3000, 192, 5
+NOUNS, CENTRES, SIZE, FOLDS = 3300, 3000, 192, 5
 _CAPTION_WEIGHT, _NOUN_SCALE, _RIDGE, _RELIABILITY_RIDGE = 0.7, 20, 0.1, 5.0
 _GAIN, _BIAS_GAIN = 0.5, 0.3  # of SigLIP's own scale
 

@@ -19,6 +19,8 @@ from kerascap.layers.tagger import NOUN_LENGTH, KernelTagger
 from kerascap.layers.tags import tag_evidence
 from kerascap.text import Vocabulary
 
+_READ = 64  # a noun's last coordinates, which vary the most. An export stores these twice
+
 
 class _FittedTagger(BaseModel):
     def new_vocabulary(
@@ -58,7 +60,7 @@ class TaggedAttentionDecoder(AttentionDecoder):
         super().__init__(vocabulary_size, feature_shape, normalization, **options)
         units, self._tags = self.embedding.output_dim, min(tags, nouns)
         self.tagger = KernelTagger(feature_shape[-1], centres, nouns, noun_units, name="tagger")
-        self.tag_layer = dense(noun_units + 2 + self._tags, units, "tag", "tanh")
+        self.tag_layer = dense(min(noun_units, _READ) + 2 + self._tags, units, "tag", "tanh")
         self.summary_layer = dense(units, units, "tag_summary")
         self.key_layer = dense(2 * units, copy_units, "copy_key")
         self.copy_layer = dense(units, copy_units + 2, "copy_query")
@@ -73,7 +75,8 @@ class TaggedAttentionDecoder(AttentionDecoder):
         best = tf.math.top_k(tf.nn.log_softmax(logits), self._tags)
         tokens, chances = tf.gather(self._noun_tokens, best.indices), tf.exp(best.values)[..., None]
         ranks = tf.ones_like(chances) * np.eye(self._tags, dtype=np.float32)
-        nouns = self.input_dropout(tf.gather(self.tagger.nouns, best.indices), training=training)
+        nouns = tf.gather(self.tagger.nouns[:, -_READ:], best.indices)
+        nouns = self.input_dropout(nouns, training=training)
         about = [nouns, best.values[..., None] / 4 + 1, chances, ranks]
         tags = self._of_each(self.tag_layer, about)
         keys = self._of_each(self.key_layer, [tags, self.embedding(tokens[:, :, 0])])
