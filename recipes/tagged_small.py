@@ -33,6 +33,7 @@ from kerascap.layers.tagger import NOUN_LENGTH
 from kerascap.layers.weights import with_vocabulary_size
 from kerascap.training import FusedAdam, XETrainer
 
+from .labelled import example, labelled
 from .small_tagger import CENTRES, NOUNS, SIZE, Fit, Photos, fit_tagger
 
 MIN_COUNT, BATCH_SIZE = 8, 20
@@ -50,10 +51,6 @@ class HeldOutDecoder(TaggedAttentionDecoder):
 
     def _photo_vectors(self, features: tf.Tensor, inputs: Tensors) -> tf.Tensor:
         return inputs[HeldOutVector.name]
-
-
-def example(file: Path, captions: Sequence[str]) -> Example:
-    return Example(str(file), file.name, file, tuple(captions), "train")
 
 
 def coco_examples(distilled: Path, table: str) -> list[Example]:
