@@ -7,23 +7,18 @@ for it. CAPTIONS has those of the folder PICTURES, by the start of each file's S
 COCO's instances file. OUT gets a model folder for each stage, and one that is there is not redone.
 """
 
-import gzip
-import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import click
 import keras
 import numpy as np
 import tensorflow as tf
 
 from examples.distillation import augmented
 from kerascap import Captioner
-from kerascap.data import Example, find_images
-from kerascap.data.trained_on import record_of
+from kerascap.data import Example
 from kerascap.decoders import TaggedAttentionDecoder
 from kerascap.features.batches import TrainingSet
 from kerascap.features.siglip import Siglip
@@ -31,9 +26,9 @@ from kerascap.layers.inputs import Input
 from kerascap.layers.network import Tensors
 from kerascap.layers.tagger import NOUN_LENGTH
 from kerascap.layers.weights import with_vocabulary_size
-from kerascap.training import FusedAdam, XETrainer
+from kerascap.training import FusedAdam
 
-from .labelled import example, labelled
+from .labelled import example
 from .small_tagger import CENTRES, NOUNS, SIZE, Fit, Photos, fit_tagger
 
 MIN_COUNT, BATCH_SIZE = 8, 20

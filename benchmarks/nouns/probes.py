@@ -29,7 +29,7 @@ def kind_probes(
     own /= np.linalg.norm(own, axis=1, keepdims=True)
     vectors = _SHARED**0.5 * no_photo + (1 - _SHARED) ** 0.5 * own
     third = np.partition(photos @ others.vectors.T + others.bias, -3)[:, -3]
-    centring = -(1 - _SHARED) ** 0.5 * own @ np.concatenate(groups[:-1]).mean(axis=0)
+    centring = -((1 - _SHARED) ** 0.5) * own @ np.concatenate(groups[:-1]).mean(axis=0)
     lead = (photos @ vectors.T + centring).max(axis=1) - third
     return vectors, centring - np.quantile(lead, _UNTOUCHED)
 
