@@ -112,7 +112,8 @@ def small_nouns(small_siglip, tmp_path_factory, monkeypatch):
     monkeypatch.setattr(nouns, "VECTORS", folder / "nouns.npz")
     nouns.WORDS.write_text("\n".join(words))
     steps = np.random.default_rng(0).integers(-99, 99, (len(words), WIDTH), np.int8)
-    np.savez(nouns.VECTORS, steps=steps, step=np.ones(WIDTH, "f4"), bias=np.zeros(len(words), "f4"))
+    each = {"bias": np.zeros(8, "f4"), "reliability": np.linspace(-1, 1, 8, dtype="f4")}
+    np.savez(nouns.VECTORS, steps=steps, step=np.ones(WIDTH, "f4"), **each)
     nouns.shipped_nouns.cache_clear()
     yield nouns.shipped_nouns()
     nouns.shipped_nouns.cache_clear()

@@ -16,6 +16,7 @@ SIZES = {
     "merge": {"units": 8},
     "policy": {"text_units": 6, "image_units": 7, "units": 8},
     "attention": {"units": 6, "image_units": 7, "heads": 2},
+    "attention-tags": {"units": 6, "image_units": 7, "heads": 2, "tags": 3, "copy_units": 4},
     "transformer": {"units": 6, "image_units": 7, "hidden_units": 8, "heads": 2, "window": 3},
 }
 # The others need a base model, and have tests of their own.

@@ -6,6 +6,7 @@ import threading
 import zipfile
 import zlib
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from kerascap.data import load_image, sample_scenes
 from kerascap.data.featureless import is_featureless
 from kerascap.data.images import MAX_PIXELS
 from kerascap.export import export_tflite
+from kerascap.formats.calibration import Calibration
 from kerascap.formats.manifest import MANIFEST
 from kerascap.formats.search import Search
 from kerascap.formats.versions import FORMAT_VERSION
@@ -25,6 +27,7 @@ from kerascap.inference.lite import LiteCaptioner
 from kerascap.inference.lite_search import beam_search
 from tests.browser import LANDSCAPE, SCREENS, THEMES, phone
 from tests.sheets import blank_sheet, marked_sheet
+from tests.tagged import tagged_model
 from tests.web_page import FOLDER, Page, what_is_missing
 
 pytestmark = pytest.mark.skipif(bool(what_is_missing()), reason=str(what_is_missing()))
@@ -136,6 +139,17 @@ def test_the_page_says_when_the_model_is_unsure(browser, model, tmp_path, bias):
 
 
 @pytest.mark.slow
+def test_the_page_reads_the_tags_and_the_domain_for_its_confidence(browser, tmp_path):
+    tagged = tagged_model()
+    tagged.calibration = Calibration(-2.5, 0.3, 2.0, 1.0)
+    browser.open(file := export_tflite(tagged, tmp_path / "m.tflite"))
+    for n, picture in enumerate(SCENES):
+        browser.pick(saved(picture, tmp_path / f"{n}.png"))
+        percent = int(100 * LiteCaptioner(file).confidence(browser.caption(), picture))
+        assert f"unsure of this caption ({percent}%" in browser.element("doubt").text
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(("size", "sheets"), [(224, 20), (65, 10), (512, 2), (8, 1)])
 def test_the_page_and_python_find_the_same_pictures_featureless(page, size, sheets):
     pictures = [kind(n) for kind in (blank_sheet, marked_sheet) for n in range(sheets)]
@@ -208,7 +222,8 @@ def test_the_search_is_pythons(page, search):
                 0, search))))"""
     results = page.browser.execute_script(script, tables.tolist(), asdict(search))
     for table, found in zip(tables, results, strict=True):
-        wanted = beam_search(lambda time, token, t=table: (t[time, token], time + 1), 0, search)
+        steps = partial(map, lambda time, token, t=table: (t[time, token], time + 1))
+        wanted = beam_search(steps, 0, search)
         assert tuple(found["tokens"]) == wanted.tokens
         assert found["logProb"] == pytest.approx(wanted.log_prob, abs=1e-4)
 

@@ -12,12 +12,6 @@ class AttentionMap(NamedTuple):
     cells: np.ndarray
 
 
-def has_attention_maps(model: Any) -> bool:
-    """Whether it is a Keras model whose decoder attends to a grid."""
-    decoder = getattr(model, "decoder", None)
-    return getattr(decoder, "gives_attention_maps", False) and model.encoder_spec.grid > 0
-
-
 def attention_maps(model: Any, features: Any, caption: str, image: int = 0) -> list[AttentionMap]:
     """A `Captioner`'s map for each token of `caption`, which is of that `image` of `features`."""
     import tensorflow as tf

@@ -13,6 +13,7 @@ from kerascap.errors import InputError
 from kerascap.formats.calibration import Calibration, Evidence, confidence
 from kerascap.formats.search import Caption, Search
 from kerascap.inference.asking import DETAILED, SHORT, Request, answer, in_detail
+from kerascap.inference.attention_maps import AttentionMap
 from kerascap.inference.candidates import MAX_CANDIDATES, Writer, diverse_captions
 from kerascap.inference.image_lists import describe_each
 from kerascap.litert.smolvlm import LiteSmolVLM
@@ -54,6 +55,14 @@ class BaseCaptioner(ABC):
     @property
     def chat_model(self) -> LiteSmolVLM:
         """The pretrained model under its adapter."""
+        raise NotImplementedError
+
+    @property
+    def has_attention_maps(self) -> bool:
+        return False
+
+    def attention_maps(self, image: Any, caption: str) -> list[AttentionMap]:
+        """Where it looks for each token of `caption`, if it `has_attention_maps`."""
         raise NotImplementedError
 
     def in_keras(self) -> Any:

@@ -42,6 +42,7 @@ from kerascap.formats.model_folder import (
 )
 from kerascap.formats.search import Caption, Search
 from kerascap.formats.versions import damaged
+from kerascap.inference.attention_maps import AttentionMap, attention_maps
 from kerascap.inference.base import BaseCaptioner, checked_search
 from kerascap.inference.candidates import Writer
 from kerascap.inference.stepping import StaticSteps
@@ -264,6 +265,13 @@ class Captioner(BaseCaptioner):
     @cached_property
     def chat_model(self) -> LiteSmolVLM:
         return LiteSmolVLM(self.encoder_spec, self.base.weights)
+
+    @property
+    def has_attention_maps(self) -> bool:
+        return getattr(self.decoder, "gives_attention_maps", False) and self.encoder_spec.grid > 0
+
+    def attention_maps(self, image: Any, caption: str) -> list[AttentionMap]:
+        return attention_maps(self, self.encode_images([image]), caption)
 
     def features_of(self, examples: Sequence[Example], file: str | None = None) -> Any:
         """All that the decoder reads of a data set's images: through the cache, or from a file."""

@@ -18,6 +18,7 @@ from kerascap.errors import InputError
 from kerascap.formats.calibration import Evidence
 from kerascap.formats.model_folder import DESCRIPTION, ModelFolder
 from kerascap.formats.search import Caption, Search
+from kerascap.inference.attention_maps import AttentionMap
 from kerascap.inference.base import BaseCaptioner
 from kerascap.inference.candidates import Writer
 from kerascap.inference.lite import LiteCaptioner
@@ -98,6 +99,14 @@ class CopyCaptioner(BaseCaptioner):
     def chat_copy(self) -> LiteChat:
         """The copy of a model that `follows_prompts`."""
         return LiteChat(self._stored, self.chat_model)
+
+    @property
+    def has_attention_maps(self) -> bool:
+        return self.follows_prompts or self.in_keras().has_attention_maps
+
+    def attention_maps(self, image: Any, caption: str) -> list[AttentionMap]:
+        runner = self.chat_copy if self.follows_prompts else self.in_keras()
+        return runner.attention_maps(image, caption)
 
     def choose_search(
         self, beam: int | None = None, lookahead: float | str | None = None

@@ -46,6 +46,15 @@ def with_vocabulary_size(decoder: Decoder, size: int) -> Decoder:
     return grown
 
 
+def started_words(decoder: Decoder) -> int:
+    """How many tokens come before those that `with_vocabulary_size` only made room for."""
+    if not hasattr(decoder, "embedding"):  # a pretrained vocabulary never grows
+        return decoder.vocabulary_size
+    vectors, unknown = decoder.embedding.embeddings.numpy(), decoder.special.unknown
+    own = np.flatnonzero((vectors != vectors[unknown]).any(axis=1))
+    return int(max(own.max(initial=0), unknown)) + 1
+
+
 def start_new_words(
     decoder: Decoder, known: int, counts: np.ndarray, tokens: Sequence[str], anew: bool = False
 ) -> None:

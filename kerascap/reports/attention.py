@@ -10,8 +10,7 @@ import regex
 from PIL import Image
 
 from kerascap.errors import InputError
-from kerascap.inference.attention_maps import AttentionMap, attention_maps, has_attention_maps
-from kerascap.inference.lite_copy import CopyCaptioner
+from kerascap.inference.attention_maps import AttentionMap
 from kerascap.reports.sheet import TILE, check_sheet, draw_tiles
 from kerascap.reports.thumbnails import thumbnail
 
@@ -50,15 +49,11 @@ def labelled(maps: Sequence[AttentionMap], caption: str) -> list[AttentionMap]:
     ]
 
 
-def _has_lite_maps(model: Any) -> bool:
-    return isinstance(model, CopyCaptioner) and model.follows_prompts
-
-
 def check_attention_maps(model: Any) -> None:
-    if not (_has_lite_maps(model) or has_attention_maps(model)):
+    if not model.has_attention_maps:
         raise InputError(
             "--attention needs a model folder whose decoder attends to an encoder's --grid, as "
-            "attention, transformer and smolvlm-tags do. This model has another decoder, no "
+            "attention, transformer and the tagged ones do. This model has another decoder, no "
             "grid or no encoder, or is an export."
         )
 
@@ -68,12 +63,8 @@ def draw_attention_sheet(path: Path, model: Any, captioned: Sequence[tuple[Path,
     tiles = []
     for file, caption in captioned:
         photo = thumbnail(file, TILE, enlarge=True)
-        if _has_lite_maps(model):
-            maps = model.chat_copy.attention_maps(file, caption)
-        else:
-            maps = attention_maps(model, model.encode_images([file]), caption)
         tiles.append((photo, caption, file.name))
-        for word, cells in labelled(maps, caption):
+        for word, cells in labelled(model.attention_maps(file, caption), caption):
             tiles.append((heat_map(photo, cells), word, f"{cells.sum():.0%} on the grid"))
     key = f"Magenta is {FULL_HEAT} times a cell's even share, or more."
     draw_tiles(path, [*tiles, (heat_map_key((TILE[0], 32)), "Attention, weak to strong", key)])

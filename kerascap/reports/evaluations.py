@@ -15,7 +15,7 @@ from kerascap.data.caption_set import ALL, NothingToScore, left_out_notes
 from kerascap.data.trained_on import caption_digests
 from kerascap.data.unlabelled import lacks_references, photo_set
 from kerascap.formats.search import Search
-from kerascap.inference.attention_maps import AttentionMap, attention_maps, has_attention_maps
+from kerascap.inference.attention_maps import AttentionMap, attention_maps
 from kerascap.inference.evaluation import learnt_from
 from kerascap.inference.loading import open_model
 from kerascap.inference.siglip_score import SiglipScorer, check_photos
@@ -206,7 +206,7 @@ def _scored(
     captions = caption(search)
     validated = model.choose_search(None if "val_search_cider" in shown.record else 1)
     scored = ScoredModel(shown, search, validated, scorer, caption)
-    if not has_attention_maps(model):
+    if not model.has_attention_maps:
         return scored
     features = model.features_of(examples, file)
 

@@ -59,6 +59,8 @@ from kerascap.runs.tf_config import worker_shard
 from kerascap.text import Vocabulary
 from kerascap.training.callbacks import Diverged
 
+_REPLACED = (("general", "smolvlm"), ("general-small", "attention"))
+
 
 def train(
     settings: Settings,
@@ -176,20 +178,20 @@ def _asked(settings: Settings, run: Run, resume: bool, trust_code: bool) -> Sett
         if is_on_hub(init) and is_on_hub(saved.init) and not is_pinned(init):
             # The branch may have moved on from the commit that the run started from.
             settings = replace(settings, init=at_commit(init, str(saved.init).partition("@")[2]))
-        if _names_first_general(settings) and not _names_first_general(saved):
+        if _names_replaced_model(settings) and not _names_replaced_model(saved):
             settings = replace(settings, encoder=None, decoder=None)
         return resumed(saved, settings)
     if is_on_hub(init):
         return replace(settings, init=at_commit(init, find_model(init).name))
-    if _names_first_general(settings):
-        say("These settings are for version 0.1.0's `general`. The run starts from today's.")
+    if _names_replaced_model(settings):
+        say(f"These settings are for version 0.1.0's `{init}`. The run starts from today's.")
         return replace(settings, encoder=None, decoder=None)
     return settings
 
 
-def _names_first_general(settings: Settings) -> bool:
+def _names_replaced_model(settings: Settings) -> bool:
     """As stored settings of format 1 do. Today's model of that name has another decoder."""
-    return settings.init == "general" and DECODERS.name_of(settings.decoder or "") == "smolvlm"
+    return (settings.init, DECODERS.name_of(settings.decoder or "")) in _REPLACED
 
 
 def _init(asked: Settings, run: Run, trust_code: bool) -> ModelFolder | None:
@@ -198,7 +200,7 @@ def _init(asked: Settings, run: Run, trust_code: bool) -> ModelFolder | None:
         return None
     state = run.state
     past_its_start = state.finished or not asked.epochs or "xe" in state.stages_done
-    is_gone = _names_first_general(asked) or (past_its_start and not Path(asked.init).exists())
+    is_gone = _names_replaced_model(asked) or (past_its_start and not Path(asked.init).exists())
     if state.has_learnt and is_gone:
         # Its own says all that the model it started from, now gone, would.
         return ModelFolder.open(run.path("best"), trust_code)

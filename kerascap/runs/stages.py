@@ -18,6 +18,7 @@ from kerascap.layers.weights import (
     load_weights,
     save_weights,
     start_new_words,
+    started_words,
     with_vocabulary_size,
 )
 from kerascap.rewards import Reward, make_reward
@@ -100,8 +101,8 @@ def first_model(plan: ModelPlan, corpus: Corpus, for_xe: bool, learning: bool = 
         if not for_xe:
             return replace(model, encoder_spec=base.spec, search=plan.search, calibration=None)
         decoder = with_vocabulary_size(model.decoder, len(vocabulary))
-        if learning and len(vocabulary) > len(model.vocabulary):
-            known, counts = len(model.vocabulary), train.word_counts(len(vocabulary))
+        if learning and len(vocabulary) > (known := started_words(model.decoder)):
+            counts = train.word_counts(len(vocabulary))
             start_new_words(decoder, known, counts, vocabulary.tokens, plan.another_language)
     else:
         decoder = plan.decoder.for_vocabulary(

@@ -111,16 +111,17 @@ def test_images_with_prompts_of_other_lengths_score_as_each_does_alone(
     assert np.abs(forced[2] - alone[0].log_probs(features, tokens)[2]).max() > 0.01
 
 
-def test_tags_are_read_as_the_same_words_in_a_prompt_are(smolvlm_folder):
-    tags = [["dog", "red cat", "a", "blue", "circle"], ["cat", "a", "a", "dog", "small red square"]]
-    asked = [f"Tags: {', '.join(words)}.\na dog" for words in tags]
+def test_tags_are_read_as_the_same_words_in_a_prompt_are(smolvlm_folder, small_nouns):
+    vectors = small_nouns.vectors[[6, 2]]
+    tags = [[small_nouns.words[n] for n in row] for row in small_nouns.nearest(vectors, 3)]
+    vocabulary = SmolVLM(str(smolvlm_folder)).vocabulary
+    asked = [vocabulary.decode(vocabulary.prompt("", words)) + "\na dog" for words in tags]
+    assert asked[0].startswith("Tags: fire") and asked[1].startswith("Tags: cat,")
     alone = [scrambled(small_smolvlm(smolvlm_folder, prompt=p)[0], 0.2) for p in asked]
     config = alone[0].get_config() | {"prompt": "a dog"}
     decoder = scrambled(TaggedSmolVLMDecoder.from_config(config), 0.2)
-    vocabulary = SmolVLM(str(smolvlm_folder)).vocabulary
     features, tokens = batch_of_texts(CAPTIONS[:2], vocabulary)[:2]
-    ids = tf.ragged.constant([list(map(vocabulary.encode, words)) for words in tags])
-    together = {"image": features, "tags": ids.to_tensor(vocabulary.special.pad, shape=[2, 5, 6])}
+    together = {"image": features, "siglip": tf.constant(vectors)}
     for n, one in enumerate(alone):
         own = one.log_probs(features[n : n + 1], tokens[n : n + 1])[0]
         np.testing.assert_allclose(decoder.log_probs(together, tokens)[n], own, atol=2e-4)

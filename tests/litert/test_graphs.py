@@ -12,12 +12,14 @@ from kerascap.encoders import load_encoder
 from kerascap.errors import InputError
 from kerascap.features.siglip import Siglip
 from kerascap.formats import Search
+from kerascap.formats.domain import Domain
 from kerascap.inference import open_model
 from kerascap.inference.asking import answer
 from kerascap.litert.runner import Runner
 from kerascap.litert.siglip import photo_vector
 from kerascap.litert.smolvlm import LiteSmolVLM
 from tests.small_smolvlm import WIDTH
+from tests.tagged import assert_same_evidence
 
 SCENES = list(sample_scenes(3))
 
@@ -54,17 +56,20 @@ def test_a_tagged_model_captions_as_in_keras(
     for weight in decoder.trainable_weights:
         weight.assign(random.normal(0, 0.3, weight.shape))
     model = Captioner(decoder, base.vocabulary, base.spec, Search(beam, 1.0, 8, 1.0, True))
+    vectors = Siglip().photos(list(sample_scenes(12, seed=1)), precision=None)
+    model.domain = Domain.fit(vectors, vectors)._replace(limits=np.array([0, 2.0]))
     model.save(tmp_path / "model")
     photos = [load_image(scene, model.image_size) for scene in SCENES]
     expected = [(c.text, pytest.approx(c.score, abs=0.05)) for c in model.describe(photos)]
     opened = open_model(tmp_path / "model")
     assert opened.describe(photos) == expected and opened._keras is None
+    assert_same_evidence(opened.evidence(photos[0]), model.evidence(photos[0]))
     network = opened.as_keras_model()
     network.export(tmp_path / "graph", verbose=False)
     loaded = tf.saved_model.load(tmp_path / "graph")
     tokens = loaded.serve(np.stack(photos)).numpy().tolist()
     assert list(map(base.vocabulary.decode, tokens)) == [text for text, _ in expected]
-    maps = opened.chat_copy.attention_maps(photos[0], "a red dog")
+    maps = opened.attention_maps(photos[0], "a red dog")
     assert [word for word, _ in maps] == ["a", "red", "dog"]
     assert maps[0].cells.shape == (2, 2) and not np.allclose(maps[0].cells, maps[2].cells)
 

@@ -16,11 +16,11 @@ from kerascap.data import load_data, load_image
 from kerascap.decoders import MergeDecoder
 from kerascap.export import export_saved_model, export_tflite
 from kerascap.features import siglip
-from kerascap.features.siglip import Siglip
+from kerascap.features.siglip import Siglip, resized
 from kerascap.inference import open_model
 from kerascap.tags import Tagger, TagTokens
-from kerascap.tags.inputs import resized
 from kerascap.text import Vocabulary
+from tests.tagged import assert_same_evidence
 
 pytestmark = pytest.mark.slow
 MINE = ["=dog", "cat", "a red square", "猫", "blue; green"]
@@ -125,8 +125,10 @@ def test_the_tagged_decoder_trains_without_captions_and_exports(
     shutil.copytree(photos[0].parent, tmp_path / "photos", ignore=shutil.ignore_patterns("*.txt"))
     alone = Settings(tmp_path / "photos", init=start, reward="siglip", **quick)
     model = Captioner.load(train(alone, tmp_path / "run").path("last"))
-    found = open_model(export_tflite(model, tmp_path / "m.tflite")).describe(photos)
-    assert found == [(c.text, pytest.approx(c.score, abs=0.05)) for c in model.describe(photos)]
+    lite = open_model(export_tflite(model, tmp_path / "m.tflite"))
+    expected = [(c.text, pytest.approx(c.score, abs=0.05)) for c in model.describe(photos)]
+    assert lite.describe(photos) == expected
+    assert_same_evidence(lite.evidence(photos[0]), model.evidence(photos[0]))
 
 
 def test_captioning_loads_siglip_once_and_caches_no_photo(small_nouns, photos, monkeypatch):
