@@ -4,7 +4,7 @@ A photo's target is SigLIP's vector of it, moved towards the nouns that its capt
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,20 +19,33 @@ _GAIN, _BIAS_GAIN = 0.5, 0.3  # of SigLIP's own scale
 
 
 class Photos(NamedTuple):
-    """`whole` and `crop` are the pooled features of each, and `siglip` is its unit vector."""
+    """`siglip` has a unit vector for each, and copies of one photo have the same `numbers`."""
 
-    whole: np.ndarray
-    crop: np.ndarray
+    pooled: np.ndarray
     siglip: np.ndarray
     captions: Sequence[Sequence[str]]
+    numbers: np.ndarray
 
 
 class Fit(NamedTuple):
-    """`held_out` is [whole or crop, photos, size]: the vectors from a fit without that photo."""
+    """`held_out` is [photos, size]: the vectors from a fit without that photo."""
 
     tagger: KernelTagger
     words: list[str]
     held_out: np.ndarray
+
+
+def imputed(
+    pooled: np.ndarray, captions: Sequence[Sequence[str]], known: Mapping[int, np.ndarray]
+) -> np.ndarray:
+    """SigLIP's vectors of all the photos, from those that are `known`, by ridge regression."""
+    x = np.hstack([_unit(pooled), _unit(_mentions(captions) @ shipped_nouns().vectors)])
+    rows, y = list(known), np.stack(list(known.values()))
+    x = x - x[rows].mean(axis=0)
+    weights = np.linalg.solve(x[rows].T @ x[rows] + np.eye(x.shape[1]), x[rows].T @ y)
+    vectors = (x @ weights + y.mean(axis=0)).astype(np.float32)
+    vectors[rows] = y
+    return vectors
 
 
 def fit_tagger(photos: Photos) -> Fit:
@@ -53,13 +66,13 @@ def fit_tagger(photos: Photos) -> Fit:
     vectors[:, -1] = [word[0].lower() in "aeiou" for word in words]
     bias = (nouns.bias + nouns.vectors @ mean)[kept]
 
-    tagger = KernelTagger(photos.whole.shape[1], CENTRES, NOUNS, SIZE)
+    tagger = KernelTagger(photos.pooled.shape[1], CENTRES, NOUNS, SIZE)
     projection, held_out = _regression(tagger, photos, targets @ axes)
     projection, held_out = (_GAIN * SCALE * x for x in (projection, held_out))
     tagger.projection.assign(projection)
     tagger.nouns.assign(vectors)
     tagger.bias.assign(_BIAS_GAIN * SCALE * bias)
-    chances = _softmax(tagger.logits(held_out[0]).numpy())
+    chances = _softmax(tagger.logits(held_out).numpy())
     right = mentions[:, kept][np.arange(len(chances)), chances.argmax(axis=1)] > 0
     expected = chances @ vectors
     x = expected - expected.mean(axis=0)
@@ -72,24 +85,22 @@ def _regression(
     tagger: KernelTagger, photos: Photos, targets: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """It places the centres by k-means, and gives the projection and the held-out vectors."""
-    both = np.stack([photos.whole, photos.crop])
-    tagger.normalization.adapt(np.concatenate(both)[:, None])
-    points = _unit(_unit(tagger.normalization(both).numpy()).sum(axis=0))
+    tagger.normalization.adapt(photos.pooled[:, None])
+    points = _unit(tagger.normalization(photos.pooled).numpy())
+    points = points[np.unique(photos.numbers, return_index=True)[1]]
     centres = np.random.default_rng(0).permutation(points)[:CENTRES]
     for _ in range(3):
         np.add.at(sums := centres / 1000, (points @ centres.T).argmax(axis=1), points)
         centres = _unit(sums)
     tagger.centres.assign(centres.T)
 
-    x = np.stack([tagger.nearness(pooled) for pooled in both])
-    folds = [np.arange(len(targets)) % FOLDS == n for n in range(FOLDS)]
-    rows = [np.concatenate(x[:, fold]) for fold in folds]
-    grams = [own.T @ own for own in rows]
-    sides = [x[:, fold].sum(axis=0).T @ targets[fold] for fold in folds]
+    x = tagger.nearness(photos.pooled).numpy()
+    folds = [photos.numbers % FOLDS == n for n in range(FOLDS)]
+    grams, sides = ([x[fold].T @ y[fold] for fold in folds] for y in (x, targets))
     gram, side = sum(grams) + _RIDGE * np.eye(CENTRES, dtype=np.float32), sum(sides)
-    held_out = np.empty((2, *targets.shape), np.float32)
+    held_out = np.empty(targets.shape, np.float32)
     for fold, own_gram, own_side in zip(folds, grams, sides, strict=True):
-        held_out[:, fold] = x[:, fold] @ np.linalg.solve(gram - own_gram, side - own_side)
+        held_out[fold] = x[fold] @ np.linalg.solve(gram - own_gram, side - own_side)
     return np.linalg.solve(gram, side), held_out
 
 

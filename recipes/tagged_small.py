@@ -8,31 +8,38 @@ COCO's instances file. OUT gets a model folder for each stage, and one that is t
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import click
 import keras
 import numpy as np
 import tensorflow as tf
 
-from examples.distillation import augmented
 from kerascap import Captioner
+from kerascap.critics import ValueNetwork
 from kerascap.data import Example
+from kerascap.data.trained_on import record_of
 from kerascap.decoders import TaggedAttentionDecoder
 from kerascap.features.batches import TrainingSet
-from kerascap.features.siglip import Siglip
+from kerascap.features.siglip import Siglip, SiglipVector
 from kerascap.layers.inputs import Input
 from kerascap.layers.network import Tensors
 from kerascap.layers.tagger import NOUN_LENGTH
 from kerascap.layers.weights import with_vocabulary_size
-from kerascap.training import FusedAdam
+from kerascap.metrics import Objects
+from kerascap.rewards import make_reward
+from kerascap.runs.stages import new_critic
+from kerascap.training import FusedAdam, SCSTTrainer, ValueTrainer, XETrainer
 
-from .labelled import example
-from .small_tagger import CENTRES, NOUNS, SIZE, Fit, Photos, fit_tagger
+from .clumsy import ClumsyReward
+from .labelled import example, labelled
+from .small_tagger import CENTRES, NOUNS, SIZE, Fit, Photos, fit_tagger, imputed
 
 MIN_COUNT, BATCH_SIZE = 8, 20
-XE_EPOCHS, XE_RATE = 4, 1.5e-3
+XE_EPOCHS, XE_RATE, RL_RATE, VALUE_RATE, KL_WEIGHT = 3, 1.5e-3, 3e-4, 1e-3, 0.06
 
 
 class HeldOutVector(Input):
@@ -56,17 +63,11 @@ def coco_examples(distilled: Path, table: str) -> list[Example]:
     return [example(distilled / file, own) for file, own in captions.items()]
 
 
-def picture_examples(originals: Sequence[Example], out: Path) -> list[Example]:
-    """Each one whole, and as a mirrored crop."""
-    examples = []
-    for one in originals:
-        files = {kind: out / kind / f"{one.path.stem}.jpg" for kind in ("whole", "crop")}
-        if not files["crop"].exists():
-            for kind, image in augmented(one.path).items():
-                files[kind].parent.mkdir(parents=True, exist_ok=True)
-                image.save(files[kind], quality=95)
-        examples += [example(file, one.captions) for file in files.values()]
-    return examples
+class CocoObjects(Objects):
+    """Another picture holds only what its captions name."""
+
+    def annotated(self, name: str, image_id: int | str | None = None) -> set[str]:
+        return super().annotated(name, image_id) if name else set()
 
 
 def pooled_features(model: Captioner, examples: Sequence[Example]) -> np.ndarray:
@@ -100,44 +101,40 @@ def with_tagger(model: Captioner, fit: Fit, examples: Sequence[Example]) -> Capt
     return Captioner(decoder, vocabulary, model.encoder_spec, model.search)
 
 
-def held_out_vectors(model: Captioner, examples: Sequence[Example], known: Any) -> np.ndarray:
-    """`known` has those of the tagger's own photos, by "whole/NAME" and "crop/NAME"."""
-    vectors = model.decoder.tagger(pooled_features(model, examples)).numpy()
-    return np.stack([known.get(key(one), own) for one, own in zip(examples, vectors, strict=True)])
+def start_model(
+    model: Captioner, pictures: list[Example], real: list[Example], coco: list[Example], out: Path
+) -> Captioner:
+    """The tagger learns from `pictures` and `real`. Beside it go the inputs of all the photos."""
+    taught = {one.path for one in real}
+    examples = [*pictures, *coco]
+    pooled, captions = pooled_features(model, examples), [one.captions for one in examples]
+    # SigLIP is slow, so it encodes only some.
+    wholes = [one for one in real if one.path.parent.name == "whole"]
+    paths, rows = [one.path for one in pictures[::2] + wholes[::4]], _rows(examples)
+    known = dict(zip(map(rows.__getitem__, paths), Siglip().photos(paths, "int8"), strict=True))
+    siglip = imputed(pooled, captions, known)
+
+    own = np.array([*range(len(pictures)), *sorted(map(rows.__getitem__, taught))])
+    numbers = np.unique([examples[n].name for n in own], return_inverse=True)[1]
+    fit = fit_tagger(Photos(pooled[own], siglip[own], [captions[n] for n in own], numbers))
+    vectors = fit.tagger(pooled).numpy()
+    vectors[own] = fit.held_out
+    inputs: Any = {HeldOutVector.name: vectors, SiglipVector.name: siglip}
+    np.savez(out / "inputs.npz", paths=list(map(str, rows)), **inputs)
+    return with_tagger(model, fit, examples)
 
 
-def key(one: Example) -> str:
-    return f"{one.path.parent.name}/{one.path.name}"
-
-
-def start_model(model: Captioner, examples: Sequence[Example], out: Path) -> None:
-    """The tagger learns from the photos that are there twice."""
-    by_key = {key(one): one for one in examples}
-    crops = [one for one in examples if one.path.parent.name == "crop"]
-    wholes = [by_key[f"whole/{one.path.name}"] for one in crops]
-    siglip = Siglip().photos([one.path for one in wholes], "int8").astype(np.float32)
-    pooled = (pooled_features(model, some) for some in (wholes, crops))
-    fit = fit_tagger(Photos(next(pooled), next(pooled), siglip, [one.captions for one in wholes]))
-    keys = list(map(key, (*wholes, *crops)))
-    np.savez(out / "held-out.npz", keys=keys, vectors=np.concatenate(fit.held_out))
-    with_tagger(model, fit, examples).save(out / "start")
+def _rows(examples: Sequence[Example]) -> dict[Path, int]:
+    return {one.path: n for n, one in enumerate(examples)}
 
 
 def training_set(model: Captioner, examples: Sequence[Example], out: Path) -> TrainingSet:
-    stored = np.load(out / "held-out.npz")
-    known = dict(zip(stored["keys"], stored["vectors"], strict=True))
-    inputs = {
-        "image": model.base.features(examples, precision="int8"),
-        HeldOutVector.name: held_out_vectors(model, examples, known),
-    }
-    names = [one.name for one in examples]
+    stored = dict(np.load(out / "inputs.npz"))
+    rows = {Path(path): n for n, path in enumerate(stored.pop("paths"))}
+    inputs = {name: x[[rows[one.path] for one in examples]] for name, x in stored.items()}
+    inputs["image"] = model.base.features(examples, precision="int8")
+    names = [one.name if one.path.parent.name in ("whole", "crop") else "" for one in examples]
     return TrainingSet(inputs, [one.captions for one in examples], model.vocabulary, names)
-
-
-def held_out_copy(model: Captioner) -> HeldOutDecoder:
-    decoder = HeldOutDecoder.from_config(model.decoder.get_config())
-    decoder.set_weights(model.decoder.get_weights())
-    return decoder
 
 
 def fit(trainer: Any, data: TrainingSet, epochs: int, rate: float, seed: int = 0) -> None:
@@ -145,3 +142,43 @@ def fit(trainer: Any, data: TrainingSet, epochs: int, rate: float, seed: int = 0
     rates = keras.optimizers.schedules.CosineDecay(rate / 10, steps - 50, 0, "rates", rate, 50)
     trainer.compile(FusedAdam(rates))
     trainer.fit(data.batches(BATCH_SIZE, seed), epochs=epochs, shuffle=False, verbose=2)
+
+
+def trained(model: Captioner, train: Callable[[HeldOutDecoder], None]) -> Captioner:
+    decoder = HeldOutDecoder.from_config(model.decoder.get_config())
+    decoder.set_weights(model.decoder.get_weights())
+    train(decoder)
+    return with_weights(model, decoder.get_weights())
+
+
+def with_weights(model: Captioner, weights: Sequence[np.ndarray]) -> Captioner:
+    decoder = TaggedAttentionDecoder.from_config(model.decoder.get_config())
+    decoder.set_weights(weights)
+    return replace(model, decoder=decoder)
+
+
+def after_xe(model: Captioner, data: TrainingSet) -> Captioner:
+    return trained(model, lambda decoder: fit(XETrainer(decoder, 0.1), data, XE_EPOCHS, XE_RATE))
+
+
+def after_rl(
+    model: Captioner, data: TrainingSet, weights: dict[Any, float], objects: Objects, seed: int
+) -> Captioner:
+    def train(decoder: HeldOutDecoder) -> None:
+        reward = make_reward(weights, data, decoder, objects=objects)
+        options: Any = {"max_length": model.search.max_length, "kl_weight": KL_WEIGHT}
+        fit(SCSTTrainer(decoder, reward, seed=seed, **options), data, 1, RL_RATE, seed)
+
+    return trained(model, train)
+
+
+def mean(models: Sequence[Captioner]) -> Captioner:
+    weights = zip(*(model.decoder.get_weights() for model in models), strict=True)
+    return with_weights(models[0], [np.mean(same, axis=0).astype(same[0].dtype) for same in weights])
+
+
+def with_value(model: Captioner, data: TrainingSet) -> Captioner:
+    value, reward = new_critic(ValueNetwork, model.decoder), make_reward({"cider": 1}, data, model.decoder)
+    trainer = ValueTrainer(model.decoder, value, reward, max_length=model.search.max_length)
+    fit(trainer, data, 1, VALUE_RATE)
+    return replace(model, value=value, lookahead_weight=1.0)
