@@ -174,11 +174,16 @@ def after_rl(
 
 def mean(models: Sequence[Captioner]) -> Captioner:
     weights = zip(*(model.decoder.get_weights() for model in models), strict=True)
-    return with_weights(models[0], [np.mean(same, axis=0).astype(same[0].dtype) for same in weights])
+    return with_weights(
+        models[0], [np.mean(same, axis=0).astype(same[0].dtype) for same in weights]
+    )
 
 
 def with_value(model: Captioner, data: TrainingSet) -> Captioner:
-    value, reward = new_critic(ValueNetwork, model.decoder), make_reward({"cider": 1}, data, model.decoder)
+    value, reward = (
+        new_critic(ValueNetwork, model.decoder),
+        make_reward({"cider": 1}, data, model.decoder),
+    )
     trainer = ValueTrainer(model.decoder, value, reward, max_length=model.search.max_length)
     fit(trainer, data, 1, VALUE_RATE)
     return replace(model, value=value, lookahead_weight=1.0)

@@ -1,6 +1,7 @@
+import numpy as np
 import pytest
 
-from benchmarks.subjects import names_subject
+from benchmarks.subjects import names_subject, of_confidence
 
 
 @pytest.mark.parametrize(
@@ -16,3 +17,9 @@ from benchmarks.subjects import names_subject
 )
 def test_a_subject_is_named_by_a_whole_accepted_word_or_its_plural(caption, named):
     assert names_subject(caption, ["trombone", "box", "fire engine"]) is named
+
+
+def test_the_confidences_figures_count_ties_as_half():
+    found = of_confidence(np.array([0.9, 0.6, 0.6, 0.2] * 10), np.array([1, 1, 0, 0] * 10))
+    means = {name: figure["mean"] for name, figure in found.items()}
+    assert means == {"sure": 0.75, "warned": 0.5, "auroc": 0.875}
