@@ -41,6 +41,12 @@ from .small_tagger import CENTRES, NOUNS, SIZE, Fit, Photos, fit_tagger, imputed
 MIN_COUNT, BATCH_SIZE = 8, 20
 XE_EPOCHS, XE_RATE, RL_RATE, VALUE_RATE, KL_WEIGHT = 3, 1.5e-3, 3e-4, 1e-3, 0.06
 
+# Each RL run starts from the XE model: whether it takes the varied pictures, and its reward.
+RL_RUNS: dict[str, tuple[bool, dict[Any, float]]] = {
+    "rl-varied": (True, {"cider": 1, "chair": 1.5, "tags": 0.3, ClumsyReward: 1}),
+    "rl-coco": (False, {"cider": 1, "chair": 2, ClumsyReward: 0.5}),
+}
+
 
 class HeldOutVector(Input):
     name, shape, dtype = "held_out", (SIZE,), "float32"
@@ -180,10 +186,41 @@ def mean(models: Sequence[Captioner]) -> Captioner:
 
 
 def with_value(model: Captioner, data: TrainingSet) -> Captioner:
-    value, reward = (
-        new_critic(ValueNetwork, model.decoder),
-        make_reward({"cider": 1}, data, model.decoder),
-    )
+    value = new_critic(ValueNetwork, model.decoder)
+    reward = make_reward({"cider": 1}, data, model.decoder)
     trainer = ValueTrainer(model.decoder, value, reward, max_length=model.search.max_length)
     fit(trainer, data, 1, VALUE_RATE)
     return replace(model, value=value, lookahead_weight=1.0)
+
+
+@click.command(help=__doc__)
+@click.argument("begin", metavar="MODEL")
+@click.argument("distilled", type=Path)
+@click.argument("folder", metavar="PICTURES", type=Path)
+@click.argument("captions", type=Path)
+@click.argument("objects", type=CocoObjects)
+@click.argument("out", type=Path)
+def main(
+    begin: str, distilled: Path, folder: Path, captions: Path, objects: Objects, out: Path
+) -> None:
+    def stage(name: str, make: Callable[..., Captioner], *arguments: Any) -> Captioner:
+        if not (out / name).exists():
+            keras.utils.set_random_seed(0)
+            make(*arguments).save(out / name)
+        return Captioner.load(out / name)
+
+    out.mkdir(parents=True, exist_ok=True)
+    first, pictures = Captioner.load(begin), labelled(folder, captions)
+    real, coco = (coco_examples(distilled, table) for table in ("real.jsonl", "all.jsonl"))
+    start = stage("start", start_model, first, pictures, real, coco, out)
+    xe = stage("xe", after_xe, start, training_set(start, pictures + coco, out))
+    runs = []
+    for seed, (name, (varied, weights)) in enumerate(RL_RUNS.items()):
+        data = training_set(xe, pictures + real if varied else coco, out)
+        runs.append(stage(name, after_rl, xe, data, weights, objects, seed))
+    model = replace(mean(runs), trained_on=record_of(pictures, first.trained_on))
+    stage("final", with_value, model, training_set(xe, real[::2], out))
+
+
+if __name__ == "__main__":
+    main()
