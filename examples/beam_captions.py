@@ -52,21 +52,18 @@ class CaptionPhotos(beam.DoFn):
         logging.getLogger(__name__).warning("Loading %s", self.name)
         return open_model(self.name)
 
-    def process(self, files: list[FileMetadata]) -> Iterator[dict[str, Any]]:
-        photos = {}
-        for file in files:
-            try:
-                with FileSystems.open(file.path) as stream:
-                    photos[file.path] = stream.read()
-            except (FileNotFoundError, PermissionError) as error:  # Beam retries other errors
-                yield self.row(file.path, error=error.strerror)
-        captions = self.model.describe(photos.values(), return_exceptions=True)
-        for (path, photo), found in zip(photos.items(), captions, strict=True):
-            if isinstance(found, ImageError):
-                yield self.row(path, error=found.cause)
-            else:
-                confidence = self.model.confidence(found, photo)
-                yield self.row(path, caption=found.text, confidence=confidence)
+    def process(self, file: FileMetadata) -> Iterator[dict[str, Any]]:
+        try:
+            with FileSystems.open(file.path) as stream:
+                photo = stream.read()
+            found = self.model.describe(photo)
+        except (FileNotFoundError, PermissionError) as error:  # Beam retries other errors
+            yield self.row(file.path, error=error.strerror)
+        except ImageError as error:
+            yield self.row(file.path, error=error.cause)
+        else:
+            confidence = self.model.confidence(found, photo)
+            yield self.row(file.path, caption=found.text, confidence=confidence)
 
     def row(self, path: str, **fields: Any) -> dict[str, Any]:
         count("captioned" if "caption" in fields else "failed")
@@ -94,7 +91,6 @@ def main() -> None:
             | MatchFiles(arguments.photos, EmptyMatchTreatment.DISALLOW)
             | beam.Filter(lambda file: is_image_name(FileSystems.split(file.path)[1]))
             | beam.Reshuffle()  # or the worker that listed the files would caption them all
-            | beam.BatchElements(max_batch_size=8)
             | beam.ParDo(CaptionPhotos(arguments.model))
             | beam.io.WriteToParquet(arguments.out, SCHEMA, file_name_suffix=".parquet")
         )

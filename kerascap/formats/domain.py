@@ -44,7 +44,7 @@ class Domain(NamedTuple):
     def _of(cls, vectors: np.ndarray) -> Self:
         vectors = _unit(vectors.astype(np.float32), np)
         mean, count = vectors.mean(axis=0), min(_COMPONENTS, max(min(vectors.shape) // 4, 1))
-        components = np.linalg.eigh((vectors - mean).T @ (vectors - mean))[1][:, -count:]
+        components = np.linalg.svd(vectors - mean, full_matrices=False)[2][:count].T
         return cls(mean, np.ascontiguousarray(components), np.array([]))
 
     def errors(self, vectors: Any, ops: Any = np) -> Any:
@@ -55,7 +55,8 @@ class Domain(NamedTuple):
 
     def familiarity(self, vectors: Any, ops: Any = np) -> Any:
         near, far = self.limits.tolist()
-        return ops.clip((far - self.errors(vectors, ops)) / (far - near), 0.0, 1.0)
+        # A clip from 0 to 1 would become an op that TensorFlow Lite 2.9 lacks.
+        return ops.clip(far - self.errors(vectors, ops), 0.0, far - near) / (far - near)
 
     def write(self, file: Path) -> None:
         write_arrays(file, self._asdict())

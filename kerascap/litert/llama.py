@@ -106,7 +106,8 @@ def _build(
     for n in range(model.depth):
         block = model.block(n)
         for name in MATRICES if adapter else ():
-            block[name] += (adapter[f"{name}_{n}/down"] @ adapter[f"{name}_{n}/up"]).T
+            down, up = (adapter[f"{name}_{n}/{part}"] for part in ("down", "up"))
+            block[name] += np.matmul(down, up, dtype=np.float32).T  # a model may store float16
         y = x.rms_norm(block["attention_norm"], model.epsilon)
         ends = [model.heads * size, (model.heads + heads) * size]
         query, key, value = np.split(block["attention_in"], ends)

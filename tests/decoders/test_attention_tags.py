@@ -14,6 +14,7 @@ from kerascap.formats import model_folder
 from kerascap.inference import open_model
 from kerascap.layers.decoder import Decoder
 from kerascap.layers.weights import started_words, with_vocabulary_size
+from tests.old_ops import newer_ops
 from tests.tagged import assert_same_evidence, tagged_model
 
 SCENES = list(sample_scenes(3))
@@ -53,7 +54,9 @@ def test_the_steps_are_the_teacher_forced_pass(model):
 @pytest.mark.slow
 @pytest.mark.parametrize("export", [export_tflite, export_saved_model])
 def test_an_export_has_its_captions_and_confidence(model, export, tmp_path):
-    opened = open_model(export(model, tmp_path / ("m.tflite" if export is export_tflite else "m")))
+    out = export(model, tmp_path / ("m.tflite" if export is export_tflite else "m"))
+    assert export is export_tflite or not newer_ops(out)
+    opened = open_model(out)
     for scene in SCENES:
         caption, evidence = model.describe(scene), model.evidence(scene)
         assert opened.describe(scene) == (caption.text, pytest.approx(caption.score, abs=0.02))

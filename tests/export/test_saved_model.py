@@ -30,6 +30,7 @@ from kerascap.export import (
 )
 from kerascap.export import photos as check_photos
 from kerascap.inference import SavedModelCaptioner
+from tests.old_ops import newer_ops
 from tests.small import FROM_SCRATCH, scrambled
 
 HERE = Path(__file__).parent
@@ -97,10 +98,9 @@ def test_the_signature_suits_batching_and_the_graph_has_old_core_ops_only(model,
         "caption": text,
         "error": text,
         "score": ("float32", [-1]),
+        "confidence": ("float32", [-1]),
     }
-    bodies = [graph.graph_def.node, *(f.node_def for f in graph.graph_def.library.function)]
-    known = (HERE / "old_ops.txt").read_text().partition("\n\n")[2].split()
-    assert not {node.op for body in bodies for node in body} - set(known)
+    assert not newer_ops(version)
     stored = tf.train.list_variables(str(version / "variables" / "variables"))
     assert sum(np.prod(shape) for _, shape in stored) <= model.decoder.count_params() + 1
     assert len(served.run("serving_default", image_bytes=[])["caption"]) == 0

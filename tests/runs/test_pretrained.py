@@ -67,6 +67,7 @@ def test_a_run_estimates_its_time_learns_and_stores_the_adapter_alone(trained):
         "model.json",
         "decoder.safetensors",
         "value.safetensors",
+        "domain.safetensors",
     }
     assert str(base.parent) not in (run.path("best") / "model.json").read_text()
     model = Captioner.load(run.folder, base)
