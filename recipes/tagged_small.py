@@ -218,7 +218,8 @@ def main(
     for seed, (name, (varied, weights)) in enumerate(RL_RUNS.items()):
         data = training_set(xe, pictures + real if varied else coco, out)
         runs.append(stage(name, after_rl, xe, data, weights, objects, seed))
-    model = replace(mean(runs), trained_on=record_of(pictures, first.trained_on))
+    model = mean([xe, *runs, *runs])  # Wortsman et al. 2022
+    model = replace(model, trained_on=record_of(pictures, first.trained_on))
     stage("final", with_value, model, training_set(xe, real[::2], out))
 
 
