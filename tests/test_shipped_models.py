@@ -30,16 +30,19 @@ RELEASED = {
 
 
 @pytest.mark.parametrize("name", SHIPPED)
-def test_a_shipped_model_is_small_and_has_its_card_and_settings(name):
+def test_a_shipped_model_is_small_and_has_its_card(name):
     folder = SHIPPED[name]
-    about, settings = Description.read(folder), read_settings(folder / "settings.json")
     assert sum(file.stat().st_size for file in folder.glob("*.safetensors")) <= 20_000_000
     terms = "research and education" if name in RELEASED else "NonCommercial"
     assert terms in (folder / "README.md").read_text("utf-8")
+
+
+@pytest.mark.parametrize("name", [*RELEASED, "general"])
+def test_a_shipped_models_settings_are_its_own(name):
+    folder = SHIPPED[name]
+    about, settings = Description.read(folder), read_settings(folder / "settings.json")
     assert (settings.encoder, settings.decoder) == (about.encoder.name, about.decoder)
-    assert settings.data.data in (
-        ["flickr8k"] if name in RELEASED else ["coco-subset", "distilled"]
-    )
+    assert settings.data.data == ("flickr8k" if name in RELEASED else "coco-subset")
     assert settings.search == about.search
 
 

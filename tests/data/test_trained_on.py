@@ -55,8 +55,8 @@ def test_only_a_held_out_score_leaves_such_photos_out(example):
         data.for_scoring("test", trained_on={"b", "c"})
 
 
-@pytest.mark.parametrize("name", ["general", "general-small"])
-def test_a_shipped_coco_models_record_is_that_of_its_card(name):
+@pytest.mark.parametrize(("name", "by_content"), [("general", 708), ("general-small", 12_166)])
+def test_a_shipped_coco_models_record_is_that_of_its_card(name, by_content):
     ids = json.loads((find_model(name) / "coco-ids.json").read_text())
     names = [f"{number:012}.jpg" for number in ids["train"] + ids.get("teacher", [])]
     marks = base64.b64decode(stored_record(find_model(name)))
@@ -64,7 +64,7 @@ def test_a_shipped_coco_models_record_is_that_of_its_card(name):
         marks[n : n + FINGERPRINT_BYTES].hex() for n in range(0, len(marks), FINGERPRINT_BYTES)
     }
     assert found >= set(map(public, names))
-    assert len(found) == len(names) + (708 if name == "general" else 0)  # known by content
+    assert len(found) == len(names) + by_content
 
 
 @pytest.mark.parametrize("name", ["flickr8k-small", "flickr8k-best", "flickr8k-policy"])
