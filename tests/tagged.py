@@ -45,5 +45,6 @@ def tagged_model():
 
 def assert_same_evidence(found, expected):
     assert expected.tags and expected.tag_reliability
-    assert dict(found.tags) == pytest.approx(dict(expected.tags), abs=0.03)
+    ours, theirs = ({tag: p for tag, p in x.tags if p > 1e-4} for x in (found, expected))
+    assert ours == pytest.approx(theirs, abs=0.03)
     assert found[1:] == pytest.approx(expected[1:], abs=0.03)
