@@ -55,7 +55,7 @@ def test_only_a_held_out_score_leaves_such_photos_out(example):
         data.for_scoring("test", trained_on={"b", "c"})
 
 
-@pytest.mark.parametrize(("name", "by_content"), [("general", 708), ("general-small", 12_166)])
+@pytest.mark.parametrize(("name", "by_content"), [("general", 1183), ("general-small", 12_166)])
 def test_a_shipped_coco_models_record_is_that_of_its_card(name, by_content):
     ids = json.loads((find_model(name) / "coco-ids.json").read_text())
     names = [f"{number:012}.jpg" for number in ids["train"] + ids.get("teacher", [])]

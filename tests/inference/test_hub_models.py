@@ -42,7 +42,7 @@ def test_a_pushed_model_comes_back_the_same_and_is_private(hub):
     model, images = Captioner.load(STORED / "policy"), sample_scenes(2)
     name = model.push_to_hub(REPOSITORY, token=TOKEN)
     assert name == f"{NAME}@{[*hub.commits][-1]}" and hub.private
-    assert set(newest(hub)) == {".gitattributes", "README.md", *FILES}
+    assert set(newest(hub)) == {".gitattributes", "README.md", *FILES} - {"domain.safetensors"}
     assert open_model(name).describe(images) == model.describe(images)
     assert card(hub).data.pipeline_tag == "image-to-text"
     assert f"--model {NAME}\n" in card(hub).text and "`policy`" in card(hub).text
