@@ -75,6 +75,7 @@ def test_a_failed_download_gives_a_way_out_that_reaches_siglip(monkeypatch, tmp_
         raise OSError("offline")
 
     monkeypatch.setattr("huggingface_hub.snapshot_download", offline)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
     monkeypatch.setitem(PRESETS.data, "siglip", replace(BUILT_IN["siglip"], size=16))
     Image.new("RGB", (9, 9), "teal").save(photo := tmp_path / "a.png")
     siglip = Siglip()
