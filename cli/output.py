@@ -38,7 +38,7 @@ def print_scores(report: dict[str, Any], as_json: bool) -> None:
     _print_table(rows)
     _explain_chair(report)
     click.echo(
-        f"Images: {report['images']:,}. Mean length: {report['mean_length']:.1f} words. "
+        f"Images: {report['images']:,}. Mean length: {report['mean_length']:.1f} {report['unit']}. "
         f"Distinct captions: {report['distinct']:.1%}. Dangling endings: {report['dangling']:.1%}. "
         f"Repeats: {report['repeats']:.1%}."
     )
@@ -69,6 +69,11 @@ def print_comparison(report: dict[str, Any], names: tuple[str, str], as_json: bo
 
 
 def _print_footer(report: dict[str, Any]) -> None:
+    if report["unit"] == "characters":
+        click.echo(
+            "These captions have no spaces, so each character counts as a word. Such scores are "
+            "higher than those by words, which --protocol chinese gives for Chinese."
+        )
     for note in left_out_notes(report["left_out"]):
         click.echo(note)
     click.echo(plain(f"Signature: {report['signature']}"))

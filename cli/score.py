@@ -38,7 +38,8 @@ scoring_options = together(
         default=PROTOCOLS[0],
         show_default=True,
         help="coco is the literature's. tutorial gives BLEU as the Keras tutorial computes it. "
-        "unicode is coco without the punctuation of any script.",
+        "unicode is coco without the punctuation of any script. chinese is unicode, by words and "
+        "not by characters.",
     ),
     path_option(
         "--objects",

@@ -11,7 +11,7 @@ from kerascap._support.parts import REWARDS
 from kerascap._support.paths import user_path
 from kerascap.errors import InputError
 from kerascap.formats.search import Search
-from kerascap.runs.defaults import CRITIC_EPOCHS, DEFAULTS, FINE_TUNING, POOLED_DECODER
+from kerascap.runs.defaults import CRITIC_EPOCHS, DEFAULTS, POOLED_DECODER
 from kerascap.runs.run_folder import SETTINGS, Run, default_folder
 from kerascap.runs.settings import Settings
 from kerascap.runs.settings_file import (
@@ -69,20 +69,30 @@ BASELINES = "reinforce: moving-average or none; scst: leave-one-out or greedy; p
 )
 @setting(
     "tokenizer",
-    "Lower-case words or pieces of them; or cased: words with their case and punctuation.",
-    default="word, or the decoder's own",
+    "Words with their case and punctuation; or lower-case words, or pieces of those.",
+    default="cased, or the decoder's own",
 )
 @setting("min_count", "Learn words seen this often.", "by the data's size")
 @setting("epochs", "Cross-entropy epochs; a small set gets more.", OWN_DEFAULTS["epochs"])
 @setting(
     "learning_rate",
     "The peak rate of cross-entropy.",
-    default=f"{OWN_DEFAULTS['learning_rate']}; {FINE_TUNING['learning_rate']} with --init",
+    default=f"{OWN_DEFAULTS['learning_rate']}; with --init, by the data",
+)
+@setting(
+    "image_rate_share",
+    "The share of each rate at which the layers that read the image learn.",
+    default="1; with --init, by the data",
+)
+@setting(
+    "replay_weight",
+    "Weight of the KL divergence from the --init model on other images, so that it forgets less.",
+    default="by the data",
 )
 @setting(
     "label_smoothing",
     "The share of each cross-entropy target that is spread over all words.",
-    default=f"{OWN_DEFAULTS['label_smoothing']}; 0 with --init",
+    default=OWN_DEFAULTS["label_smoothing"],
 )
 @setting("method", "What follows cross-entropy; xe for nothing.")
 @setting(
@@ -126,6 +136,11 @@ BASELINES = "reinforce: moving-average or none; scst: leave-one-out or greedy; p
     default=None,
     help="Whether its searches rule out a word twice in a row, and a trigram twice.  [default: "
     "block, unless over 5% of the captions have one]",
+)
+@setting(
+    "precision",
+    "In which a pretrained language model multiplies. Trained weights stay float32.",
+    default="bfloat16 where the processor has it",
 )
 @setting("seed", "The same seed gives the same model.")
 @setting("strategy", "One device, all of this machine's, or the workers in TF_CONFIG.")

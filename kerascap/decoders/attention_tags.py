@@ -12,7 +12,7 @@ from kerascap.features.base_model import BaseModel
 from kerascap.formats.search import IMPOSSIBLE
 from kerascap.layers.basic import dense
 from kerascap.layers.grid import ByHead
-from kerascap.layers.inputs import split_inputs
+from kerascap.layers.inputs import split_inputs, with_inputs
 from kerascap.layers.layout import Layout
 from kerascap.layers.network import Tensors
 from kerascap.layers.tagger import NOUN_LENGTH, KernelTagger
@@ -69,6 +69,16 @@ class TaggedAttentionDecoder(AttentionDecoder):
         tagger = self.tagger
         logits = tagger.logits(self._photo_vectors(*split_inputs(features)))
         return tag_evidence(logits, self._noun_tokens, tagger.reliability, self._tags)
+
+    def other_images(self, features: Any, noise: tf.Tensor) -> Any:
+        """The tagger's centres are typical photos. The cells stay, so only those can tell."""
+        tagger, (image, inputs) = self.tagger, split_inputs(features)
+        width, count = tagger.centres.shape
+        centres = tf.gather(tf.transpose(tagger.centres), tf.cast(noise * count, tf.int32))
+        pooled = centres * width**0.5 / tagger.normalization.scale + tagger.normalization.mean
+        if len(self.feature_shape) > 1:
+            pooled = tf.concat([pooled[:, None], image[:, 1:]], axis=1)
+        return with_inputs(pooled, inputs)
 
     def encode(self, features: tf.Tensor, training: bool = False, **inputs: tf.Tensor) -> Tensors:
         logits = self.tagger.logits(self._photo_vectors(features, inputs))

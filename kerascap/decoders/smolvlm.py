@@ -7,15 +7,14 @@ from typing import Self
 
 import numpy as np
 import tensorflow as tf
-from keras.config import dtype_policy
 
 from kerascap.decoders.smolvlm_base import SmolVLM
 from kerascap.errors import InputError
 from kerascap.formats.search import IMPOSSIBLE
 from kerascap.layers.adapters import LowRankAdapter
-from kerascap.layers.basic import product
 from kerascap.layers.caption_groups import CaptionGroups
 from kerascap.layers.decoder import Decoder
+from kerascap.layers.frozen import frozen_dtype
 from kerascap.layers.layout import Layout
 from kerascap.layers.llama import Attention
 from kerascap.layers.network import Tensors
@@ -63,7 +62,7 @@ class SmolVLMDecoder(Decoder):
         if not (isinstance(rank, int) and 1 <= rank <= 256 and isinstance(prompt, str)):
             raise ValueError("rank must be 1 to 256, and prompt must be text")
         frozen = SmolVLM(base, weights=Path(base_weights) if base_weights else None)
-        model, side = frozen.language_model(dtype_policy().compute_dtype), frozen.preset.side
+        model, side = frozen.language_model(frozen_dtype()), frozen.preset.side
         if self.feature_shape != (1 + side**2, model.width):
             raise InputError(f"The smolvlm decoder reads its encoder's whole map: --grid {side}.")
         self.adapt_prefix = adapt_prefix
@@ -169,9 +168,9 @@ class SmolVLMDecoder(Decoder):
 
     def _logits(self, hidden: tf.Tensor) -> tf.Tensor:
         head = self._frozen.model.head
-        bias = np.zeros(head.shape[1], np.float32)
+        bias = np.zeros(head.units, np.float32)
         bias[self.special.banned] = IMPOSSIBLE
-        return tf.nn.bias_add(product(hidden, head, head.dtype), bias)
+        return tf.nn.bias_add(head.times(hidden), bias)
 
     def _prefix(self, features: tf.Tensor, prompt: tf.Tensor | None) -> tuple[tf.Tensor, Tensors]:
         """The embeddings [images, length, width], and the context's lengths if they can differ.

@@ -28,6 +28,7 @@ class SmolVLM(BaseModel):
     """A model folder on it has only the decoder's adapter."""
 
     tokenizers = (PRETRAINED,)
+    is_pretrained = True
     untrained_warning = ""
 
     @cached_property
@@ -69,7 +70,7 @@ class SmolVLM(BaseModel):
     def decoder_arguments(self) -> dict[str, Any]:
         return {"base": self.name, "base_weights": self.weights and str(self.weights)}
 
-    def operations(self) -> Operations:
+    def operations(self, tokens: int = 0) -> Operations:
         tensors, side = Tensors(self.folder), self.preset.side
         patches = (self.preset.size // self._config["vision_config"]["patch_size"]) ** 2
         tower, blocks, head = (

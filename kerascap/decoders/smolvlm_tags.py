@@ -34,6 +34,12 @@ class TaggedSmolVLMDecoder(SmolVLMDecoder):
         logits = SCALE * (scores + nouns.bias)
         return tag_evidence(logits, self._noun_tokens, nouns.reliability, LIKELY)
 
+    def other_images(self, features: Any, noise: tf.Tensor) -> Any:
+        """Each image with the tags of another subject."""
+        vectors = shipped_nouns().vectors
+        nouns = tf.cast(noise * len(vectors), tf.int32)
+        return features | {SiglipVector.name: tf.gather(vectors, nouns)}
+
     def prompt_tokens(  # type: ignore[override]
         self, siglip: tf.Tensor, prompt: tf.Tensor | None = None
     ) -> tf.Tensor:

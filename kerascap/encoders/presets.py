@@ -37,6 +37,7 @@ class Preset:
         side: that of its feature map, or 0 if it has none. Left out, it is `grid`.
         network: the function, or its `module:name`, which is imported only when it is built.
         precision: that in which a CPU encodes a large training split, unless told otherwise.
+        operations: the floating-point operations of one image, for a run's estimate of its time.
     """
 
     width: int
@@ -49,6 +50,7 @@ class Preset:
     side: int = -1
     network: Network | str | None = None
     precision: str = FLOAT32
+    operations: float = 0
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "side", self.grid if self.side < 0 else self.side)
@@ -72,6 +74,7 @@ BUILT_IN = {
     "dinov2-small": Preset(
         network="kerascap.encoders.vit:dinov2",
         precision=INT8,
+        operations=12e9,
         side=16,
         width=384,
         grid=8,
@@ -83,6 +86,7 @@ BUILT_IN = {
     "siglip": Preset(
         network="kerascap.encoders.vit:siglip",
         precision=INT8,
+        operations=35e9,
         side=14,
         width=768,
         checkpoint=Checkpoint(
@@ -110,6 +114,7 @@ BUILT_IN = {
     ),
     "resnet18": Preset(
         network="kerascap.encoders.backbones:resnet",
+        operations=4e9,
         width=512,
         normalization="unit",
         checkpoint=Checkpoint(
@@ -119,6 +124,7 @@ BUILT_IN = {
     ),
     "resnet50": Preset(
         network="kerascap.encoders.backbones:resnet",
+        operations=8e9,
         width=2048,
         normalization="unit",
         checkpoint=Checkpoint(
@@ -128,6 +134,7 @@ BUILT_IN = {
     ),
     "vgg16": Preset(
         network="kerascap.encoders.applications:vgg16",
+        operations=31e9,
         side=14,
         width=4096,
         grid=4,
@@ -143,6 +150,7 @@ BUILT_IN = {
     ),
     "vgg16-torchvision": Preset(
         network="kerascap.encoders.vgg:vgg16",
+        operations=31e9,
         side=14,
         width=4096,
         grid=4,
@@ -155,6 +163,7 @@ BUILT_IN = {
     ),
     "mobilenetv3": Preset(
         network="kerascap.encoders.applications:mobilenetv3",
+        operations=5e8,
         width=960,
         checkpoint=Checkpoint(
             f"{_KERAS_APPLICATIONS}/mobilenet_v3",

@@ -44,6 +44,7 @@ class BaseModel:
         weights: a folder that stands in for its download.
         revision: of the weights that the decoder learnt from. A new decoder has none.
         tokenizers: what `--tokenizer` takes, the default first.
+        is_pretrained: whether it also has a frozen language model.
         untrained_warning: for a run that has neither XE nor a model to start from.
     """
 
@@ -53,6 +54,7 @@ class BaseModel:
     revision: str = ""
 
     tokenizers: ClassVar[tuple[str, ...]] = TOKENIZERS
+    is_pretrained: ClassVar[bool] = False
     untrained_warning: ClassVar[str] = (
         "RL from untrained weights seldom gets anywhere. Give --epochs or --init."
     )
@@ -156,9 +158,10 @@ class BaseModel:
         """What the decoder's constructor must be told of this model."""
         return {}
 
-    def operations(self) -> Operations | None:
-        """For an estimate of a run's time, where that is long."""
-        return None
+    def operations(self, tokens: int = 3000) -> Operations:
+        """For an estimate of a run's time: about those of a built-in decoder with that many."""
+        image = 0 if self.foreign else self.preset.operations
+        return Operations(image, 1e6 + 5e5 * self.grid**2, 3e6 + 700 * tokens)
 
     def without_encoder(self, cause: str) -> Self:
         """For a run whose features turn out not to be this encoder's."""

@@ -25,7 +25,6 @@ from kerascap.text import Vocabulary
 
 NAME = "siglip"
 _TEXTS_AT_ONCE = 32
-_PHOTO_OPERATIONS = 35e9
 _TOWERS: WeakValueDictionary[tuple[object, ...], SiglipText] = WeakValueDictionary()
 
 
@@ -95,7 +94,7 @@ class SiglipInput(Input):
         return tf.math.l2_normalize(encoder(resized(pixels, encoder.size)), axis=1)
 
     def uncached_operations(self, photos: Sequence[Path], precision: str) -> float:
-        return _PHOTO_OPERATIONS * count_uncached(photos, NAME, None, 0, precision)
+        return find_preset(NAME).operations * count_uncached(photos, NAME, None, 0, precision)
 
 
 class SiglipVector(SiglipInput):

@@ -100,6 +100,22 @@ class Decoder(ImageTextNetwork):
         """For the confidence of one that reads tags: what `layers.tags.tag_evidence` gives."""
         return {}
 
+    def other_images(self, features: Any, noise: tf.Tensor) -> Any:
+        """`features`, changed into those of other images that it knows, for replay.
+
+        `noise` [images] is uniform in [0, 1). Only a decoder that overrides this is replayed.
+        """
+        raise NotImplementedError(f"{type(self).__name__} has no `other_images` to replay")
+
+    def image_weights(self) -> list[keras.Variable]:
+        """The trainable weights that its context depends on, but for the word embedding."""
+        words = getattr(getattr(self, "embedding", None), "embeddings", None)
+        weights = [weight for weight in self.trainable_weights if weight is not words]
+        with tf.GradientTape() as tape:
+            parts = tf.nest.flatten(self.context_of(self.blank_features()))
+        gradients = tape.gradient([part for part in parts if part.dtype.is_floating], weights)
+        return [weight for weight, g in zip(weights, gradients, strict=True) if g is not None]
+
     def feature_spec(self, images: int | None = None) -> Any:
         """The shapes and types of what it reads."""
         inputs = {

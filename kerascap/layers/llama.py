@@ -5,13 +5,14 @@ before a caption of a dozen.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
 from kerascap.formats.llama import MATRICES, LlamaCheckpoint
-from kerascap.layers.basic import product
+from kerascap.layers.frozen import FrozenDense
 
 # (block, queries [positions, heads, size], keys and values [positions, key heads, size]) to
 # [positions, heads * size]
@@ -20,35 +21,33 @@ Adapters = Sequence[Mapping[str, keras.layers.Layer]]  # for each block, by the 
 
 
 class Llama(keras.layers.Layer):
-    """The weights of `checkpoint`, as Keras variables.
-
-    Its matrices are kept, and multiplied, in `product_dtype`: a cast at each step would cost more
-    than the product.
-    """
+    """The weights of `checkpoint`, as Keras variables. Its matrices are in `product_dtype`."""
 
     def __init__(self, checkpoint: LlamaCheckpoint, product_dtype: str = "float32") -> None:
         super().__init__(name="llama", dtype="float32")
-        self.product_dtype, self.width = product_dtype, checkpoint.width
+        self.width = checkpoint.width
         self.heads, self.key_heads = checkpoint.heads, checkpoint.key_heads
         self.head_size, self.epsilon = checkpoint.head_size, checkpoint.epsilon
         self._frequencies = checkpoint.frequencies
 
-        def block(n: int) -> dict[str, keras.Variable]:
+        def block(n: int) -> dict[str, Any]:
             return {
-                name: self._frozen(f"{name}_{n}", x.T, product_dtype if x.ndim > 1 else "float32")
+                name: FrozenDense(x, product_dtype)
+                if x.ndim > 1
+                else self._frozen(f"{name}_{n}", x)
                 for name, x in checkpoint.block(n).items()
             }
 
         self.blocks = [block(n) for n in range(checkpoint.depth)]
         self.embeddings = self._frozen("embeddings", checkpoint.embeddings())
         self.final_norm = self._frozen("final_norm", checkpoint.final_norm())
-        self.head = self._frozen("head", checkpoint.head().T, product_dtype)
+        self.head = FrozenDense(checkpoint.head(), product_dtype)
         self.built = True
 
     @property
     def matrix_shapes(self) -> dict[str, tuple[int, int]]:
         """Of those in a block, which adapters may change."""
-        return {name: tuple(self.blocks[0][name].shape) for name in MATRICES}
+        return {name: (self.blocks[0][name].width, self.blocks[0][name].units) for name in MATRICES}
 
     def embed(self, tokens: tf.Tensor) -> tf.Tensor:
         return tf.gather(tf.convert_to_tensor(self.embeddings), tokens)
@@ -61,7 +60,7 @@ class Llama(keras.layers.Layer):
         sizes = [self.heads + self.key_heads, self.key_heads]
 
         def project(n: int, name: str, x: tf.Tensor) -> tf.Tensor:
-            y = product(x, self.blocks[n][name], self.product_dtype)
+            y = self.blocks[n][name].times(x)
             return y + adapters[n][name](x) if adapters else y
 
         for n, block in enumerate(self.blocks):
@@ -84,7 +83,7 @@ class Llama(keras.layers.Layer):
         mean = tf.reduce_mean(x * x, axis=-1, keepdims=True)
         return x * tf.math.rsqrt(mean + self.epsilon) * gain
 
-    def _frozen(self, name: str, value: np.ndarray, dtype: str = "float32") -> keras.Variable:
-        weight = self.add_weight(value.shape, "zeros", dtype, trainable=False, name=name)
-        weight.assign(tf.cast(np.ascontiguousarray(value), dtype))
+    def _frozen(self, name: str, value: np.ndarray) -> keras.Variable:
+        weight = self.add_weight(value.shape, "zeros", trainable=False, name=name)
+        weight.assign(value)
         return weight

@@ -1,9 +1,7 @@
 """A network's weights in a safetensors file, and in a network with a larger vocabulary."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
-import keras
 import numpy as np
 
 from kerascap.formats.arrays import read_arrays, write_arrays
@@ -24,8 +22,8 @@ def load_weights(network: ImageTextNetwork, path: Path) -> None:
 def with_vocabulary_size(decoder: Decoder, size: int) -> Decoder:
     """A copy with room for new words after the old ones.
 
-    A new word is read as the unknown word was, and written as an average word is. Before they are
-    learnt, call `start_new_words`.
+    A new word is read as the unknown word was, and written as an average word is. To learn them,
+    take `training.new_words.with_new_words`.
     """
     grown = decoder.from_config(decoder.get_config() | {"vocabulary_size": size})
     added, special = size - decoder.vocabulary_size, decoder.special
@@ -53,30 +51,3 @@ def started_words(decoder: Decoder) -> int:
     vectors, unknown = decoder.embedding.embeddings.numpy(), decoder.special.unknown
     own = np.flatnonzero((vectors != vectors[unknown]).any(axis=1))
     return int(max(own.max(initial=0), unknown)) + 1
-
-
-def start_new_words(
-    decoder: Decoder, known: int, counts: np.ndarray, tokens: Sequence[str], anew: bool = False
-) -> None:
-    """Prepare the `tokens` past the first `known` for captions that have these `counts` of all.
-
-    With one vector for all of them, the decoder cannot tell which it has just written, and writes
-    it again. And as average words they are rare, however common they are in the new captions. One
-    that is known in another case starts as that word. `anew` also drops what the decoder would
-    write next, which is of no use in another language.
-    """
-    layer, vectors = decoder.output_layer, decoder.embedding.embeddings.numpy()
-    spread, kernel = vectors[:known].std(), layer.kernel.numpy()
-    vectors[known:] = keras.random.normal(vectors[known:].shape, stddev=spread, dtype=vectors.dtype)
-    folded = {tokens[n].casefold(): n for n in reversed(range(known))}
-    new = [n for n in range(known, len(tokens)) if tokens[n].casefold() in folded]
-    old = [folded[tokens[n].casefold()] for n in new]
-    vectors[new], kernel[:, new] = vectors[old], kernel[:, old]
-    decoder.embedding.embeddings.assign(vectors)
-    layer.kernel.assign(keras.initializers.GlorotUniform()(kernel.shape) if anew else kernel)
-    old_bias = None if layer.bias is None else layer.bias.numpy()[:known]
-    decoder.start_from_frequencies(counts)
-    if old_bias is not None and not anew:
-        bias = np.concatenate([old_bias, layer.bias.numpy()[known:]])
-        bias[new] = bias[old] + np.log((counts[new] + 1) / (counts[old] + 1)).clip(max=2)
-        layer.bias.assign(bias)

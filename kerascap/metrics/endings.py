@@ -3,6 +3,7 @@
 import re
 
 from kerascap.metrics.ngrams import Words
+from kerascap.text.repeats import is_unspaced, next_in_repeats
 
 _NEVER_LAST = re.compile(
     "an?|the|its|their|my|your|our|and|or|but|as|while|than|which|who|whose|that|is|are|has|very"
@@ -37,6 +38,10 @@ def dangles(words: Words) -> bool:
 
 
 def repeats(words: Words) -> bool:
-    """Whether a caption has a word twice in a row, or a trigram twice."""
-    trigrams = list(zip(words, words[1:], words[2:], strict=False))
-    return any(map(str.__eq__, words, words[1:])) or len(set(trigrams)) < len(trigrams)
+    """Whether a caption has a repeat of the kind that a search can block."""
+    if "".join(words).isascii():  # the same, in less time
+        trigrams = list(zip(words, words[1:], words[2:], strict=False))
+        return any(map(str.__eq__, words, words[1:])) or len(set(trigrams)) < len(trigrams)
+    return any(
+        word in next_in_repeats(words[:n], is_unspaced(word)) for n, word in enumerate(words)
+    )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from kerascap.errors import InputError
 
-PROTOCOLS = ("coco", "tutorial", "unicode")
+PROTOCOLS = ("coco", "tutorial", "unicode", "chinese")
 METRICS = ("bleu1", "bleu2", "bleu3", "bleu4", "rouge_l", "cider")
 CHAIR = ("chair_s", "chair_i")
 SIGLIP = "siglip_score"

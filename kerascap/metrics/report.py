@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from kerascap.metrics.meteor import meteor as official_meteor
 from kerascap.metrics.protocols import CHAIR, METRICS, SIGLIP, Bootstrap
 from kerascap.metrics.punctuation import counted_marks
 from kerascap.metrics.scorer import Runs, Scorer, check_count, each_run, tokenizer_of, wording
+from kerascap.metrics.segmentation import unit_of
 
 PhotoScorer = Callable[[Sequence[Example], Sequence[str]], np.ndarray]  # a score for each image
 FEW_IMAGES = 30
@@ -70,6 +72,7 @@ def score_report(
         report["floor"] = floor = _floor(scorer, data)
         if floor and siglip:
             floor[SIGLIP] = float(siglip(examples, [floor["caption"]] * len(examples)).mean())
+    report["unit"] = unit_of(chain(captions, *references), protocol)
     return report | _footer(data, split, signature(protocol, split, search), warnings)
 
 
@@ -102,7 +105,7 @@ def compare_report(
     texts = [*each_run(a), *each_run(b), *references]
     warnings = _size_warnings(examples) + _mark_warnings(texts, protocol)
     footer = _footer(data, split, signature(protocol, split, "unknown"), warnings)
-    return {**differences, **asdict(bootstrap), **footer}
+    return {**differences, **asdict(bootstrap), "unit": unit_of(chain(*texts), protocol), **footer}
 
 
 def _scorer(
@@ -148,7 +151,7 @@ def _size_warnings(examples: Sequence[Example]) -> list[str]:
 
 def _mark_warnings(groups: Sequence[Sequence[str]], protocol: str) -> list[str]:
     marks = {mark for group in groups for text in group for mark in counted_marks(text)}
-    if not marks or protocol == "unicode":
+    if not marks or protocol in ("unicode", "chinese"):
         return []
     return [
         f"Punctuation such as {' '.join(sorted(marks)[:5])} counts as words, as it does in "

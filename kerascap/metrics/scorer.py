@@ -13,6 +13,7 @@ from kerascap.metrics.ngrams import Sentences, Words
 from kerascap.metrics.protocols import METRICS, PROTOCOLS, Bootstrap
 from kerascap.metrics.punctuation import unicode_words
 from kerascap.metrics.rouge import rouge_l
+from kerascap.metrics.segmentation import chinese_words
 from kerascap.metrics.tutorial import tutorial_words
 from kerascap.text import tokenize
 
@@ -28,7 +29,7 @@ def each_run(runs: Runs) -> Sequence[Captions]:
 def tokenizer_of(protocol: str) -> Callable[[str], Words]:
     if protocol not in PROTOCOLS:
         raise InputError(f"Unknown protocol {protocol!r}: choose {' or '.join(PROTOCOLS)}.")
-    return unicode_words if protocol == "unicode" else tokenize
+    return {"unicode": unicode_words, "chinese": chinese_words}.get(protocol, tokenize)
 
 
 def check_count(captions: Captions, images: int) -> None:

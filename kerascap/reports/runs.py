@@ -91,7 +91,9 @@ class ReportedRun:
                 ShownModel("Before RL", folders["xe"], rl_start(state), kept=False),
                 ShownModel("After RL", folders["best"], best),
             ]
-        found = [ShownModel("Before RL", folders["best"], best)]
+        found = [
+            ShownModel("Before RL" if best == rl_start(state) else "Model", folders["best"], best)
+        ]
         if "last" in folders:
             found.append(ShownModel("After RL", folders["last"], rl[-1], kept=False))
         return found
@@ -139,8 +141,8 @@ class ReportedRun:
 
 
 def rl_start(state: RunState) -> Record:
-    """The epoch whose model RL began with: the best before it and, of equals, the last."""
-    earlier = state.records("start") + state.records("xe")
+    """The epoch whose model RL began with: XE's best and, of equals, the last; or the start."""
+    earlier = state.records("xe") or state.records("start")
     return max(reversed(earlier), key=deciding_score)
 
 

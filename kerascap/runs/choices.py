@@ -16,6 +16,7 @@ from kerascap.text.vocabulary import PRETRAINED
 
 CHOICES = {
     "encoder_precision": PRECISIONS,
+    "precision": ("float32", "bfloat16"),
     "normalization": NORMALIZATIONS,
     "tokenizer": (*TOKENIZERS, PRETRAINED),
     "strategy": ("single", "mirrored", "multi-worker"),
@@ -32,6 +33,8 @@ _RANGES = {
     "embedding_epochs": (1, 10**5),
     "batch_size": (1, 4096),
     "learning_rate": (0, 1e30),
+    "image_rate_share": (0, 1),
+    "replay_weight": (0, 1000),
     "rl_learning_rate": (0, 1e30),
     "label_smoothing": (0, 0.9),
     "patience": (1, 10**5),

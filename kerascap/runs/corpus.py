@@ -75,22 +75,13 @@ class Corpus:
         )
 
 
-def run_vocabulary(plan: Plan, train: Sequence[Example]) -> tuple[Vocabulary, bool]:
-    """And whether the captions are in another language than the --init model's."""
+def run_vocabulary(plan: Plan, train: Sequence[Example]) -> Vocabulary:
     model, captions = plan.model, (caption for example in train for caption in example.captions)
     if isinstance(model.start, NewDecoder):
-        return model.base.new_vocabulary(captions, model.tokenizer, model.min_count), False
+        return model.base.new_vocabulary(captions, model.tokenizer, model.min_count)
     known = model.base.load_vocabulary(model.start.path, model.tokenizer)
     # RL cannot learn a word that the model never says, so only XE gets new ones.
-    grown = known.grown(captions, model.min_count) if plan.xe.schedule.epochs else known
-    return grown, len(grown) > len(known) and in_another_language(known, train)
-
-
-def in_another_language(vocabulary: Vocabulary, train: Sequence[Example]) -> bool:
-    """Whether over two thirds of the running words are new to `vocabulary`, in any case."""
-    known = {word for piece in vocabulary.pieces for word in tokenize(piece)}
-    words = [word for text in _some_captions(train) for word in tokenize(text)]
-    return sum(word not in known for word in words) > len(words) * 2 / 3
+    return known.grown(captions, model.min_count) if plan.xe.schedule.epochs else known
 
 
 def usual_length(vocabulary: Vocabulary, examples: Sequence[Example]) -> int:

@@ -1,5 +1,6 @@
 """The defaults that belong to no one part. Nothing here imports TensorFlow."""
 
+import math
 from typing import Any
 
 DEFAULTS: dict[str, Any] = {
@@ -12,7 +13,6 @@ DEFAULTS: dict[str, Any] = {
     "batch_size": 20,
 }
 POOLED_DECODER = "policy"  # the default where there is no grid to read
-FINE_TUNING = {"learning_rate": 5e-4, "label_smoothing": 0.0}
 # For photos without captions. A method's, reward's or decoder's own defaults come first, and only a
 # built-in method gets the options.
 RL_ALONE: dict[str, Any] = {
@@ -25,3 +25,7 @@ RL_ALONE: dict[str, Any] = {
 }
 CRITIC_EPOCHS = 2  # for a baseline that needs a value network
 MOST_EPOCHS = 40  # that a small set gets, to reach its decoder's `least_steps`
+
+
+def epochs_for(steps: int, images: int, batch_size: int) -> int:
+    return min(math.ceil(steps / math.ceil(images / batch_size)), MOST_EPOCHS)

@@ -11,7 +11,7 @@ from kerascap.errors import InputError
 from kerascap.rewards import make_reward
 from kerascap.runs.corpus import Corpus
 from kerascap.runs.plan import Plan
-from kerascap.runs.stages import first_model, new_critic
+from kerascap.runs.stages import first_model, new_critic, xe_trainer
 from kerascap.training import FusedAdam
 from kerascap.training.methods import policy_trainer
 from kerascap.training.rollouts import RolloutTrainer
@@ -33,7 +33,7 @@ def dry_run(plan: Plan, corpus: Corpus) -> None:
             f"{name} cannot be imported, so only a program that defines it can open this model. "
             "Move the class to the top level of a module."
         )
-    trainers = [plan.xe.method(decoder, **plan.xe.options)] if plan.xe.schedule.epochs else []
+    trainers = [xe_trainer(plan.xe, plan.model, corpus, decoder)] if plan.xe.schedule.epochs else []
     if plan.is_rewarded:
         embedding = new_critic(JointEmbedding, decoder)
         reward = make_reward(plan.reward, corpus.rewarded, decoder, embedding, corpus.objects)

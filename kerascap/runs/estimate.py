@@ -1,4 +1,4 @@
-"""How long a run with a pretrained decoder or reward will take, from operations and speed."""
+"""How long a run will take, from operations and speed."""
 
 import time
 from collections.abc import Sequence
@@ -9,7 +9,6 @@ import tensorflow as tf
 from kerascap._support.console import duration, say
 from kerascap.data import Example
 from kerascap.encoders.presets import FLOAT32, INT8
-from kerascap.features.base_model import Operations
 from kerascap.features.extraction import count_uncached
 from kerascap.features.siglip import SiglipInput
 from kerascap.formats.model_folder import ModelFolder
@@ -24,6 +23,7 @@ _FORCED = 1.3
 _LEARNT = 2.6
 _SEARCHED = 3.0
 _BEAMED = 2.0  # a hypothesis
+_TRACED = {False: 1e12, True: 6e12}  # for each stage, by whether the decoder is pretrained
 _SAMPLED_CAPTIONS = 200
 _USUAL_SHARE = 0.6  # of the maximum length, where no captions say
 
@@ -39,11 +39,10 @@ def say_estimate(
     (train, val), base = splits, plan.model.base
     terms = [term for term, _ in plan.reward if plan.is_rewarded]
     reward = _FORCED * sum(getattr(term, "operations", 0) for term in terms)
-    counted = base.operations()
-    if not (counted or reward):
-        return
-    cost, uncached, encoding = counted or Operations(0, 0, 0), 0, 0.0
-    for examples, kind in [(train, plan.precision), (val, FLOAT32)] if encodes and counted else []:
+    cost, uncached, encoding = base.operations(len(vocabulary)), 0, 0.0
+    for examples, kind in (
+        [(train, plan.precision), (val, FLOAT32)] if encodes and cost.image else []
+    ):
         paths = [example.path for example in examples]
         count = count_uncached(paths, base.name, base.weights, base.grid, kind)
         uncached, encoding = uncached + count, encoding + count * _ENCODED[kind] * cost.image
@@ -69,6 +68,8 @@ def say_estimate(
     sampled, drawn = samples * caption, samples * (caption * _SEARCHED + reward)
     anchor = sampled * _FORCED if plan.rl.options.get("kl_weight") else 0
     forced = len(captions) * _LEARNT * caption
+    replay = _FORCED * cost.prefix + (_SEARCHED + _FORCED + _LEARNT) * caption
+    replayed = len(train) * replay * ("replay_weight" in plan.xe.options)
     updates = plan.rl.method.updates_per_step
     updates = plan.rl.options.get("updates", updates) if updates > 1 else updates
     mixed_in = forced if plan.rl.options["xe_weight"] else 0
@@ -78,15 +79,14 @@ def say_estimate(
         f"encoding {uncached:,} images": encoding,
         "SigLIP's vectors": _siglip(plan, train, plan.precision) + _siglip(plan, val, FLOAT32),
         "validating the start": starts * validation,
-        "XE": left(plan.xe, forced + validation, sum(bool(e.captions) for e in train)),
+        "XE": left(plan.xe, forced + replayed + validation, sum(bool(e.captions) for e in train)),
         "the value network": left(plan.value, drawn),
         "RL": left(plan.rl, drawn + anchor + updates * an_update + validation + judging),
-        "calibrating": searched * bool(captions),
+        "building graphs": _TRACED[base.is_pretrained] * (1 + len(plan.stages)),
     }
     rate = _operations_a_second()
     shares = ", ".join(f"{name} {duration(work / rate)}" for name, work in parts.items() if work)
-    whole = "This" if counted else "The reward's part"
-    say(f"{whole} should take about {duration(sum(parts.values()) / rate)}: {shares}.")
+    say(f"This should take about {duration(sum(parts.values()) / rate)}: {shares}.")
 
 
 def _siglip(plan: Plan, examples: Sequence[Example], precision: str) -> float:

@@ -89,7 +89,9 @@ class Fitter:
             warmup_steps=warmup,
         )
         with self.cluster.strategy.scope():
-            trainer.compile(FusedAdam(rates))
+            trainer.compile(optimizer := FusedAdam(rates))
+            if schedule.image_rate_share != 1:
+                optimizer.slow_down(trainer.decoder.image_weights(), schedule.image_rate_share)
         skipped = self.run.state.step
         if done or skipped:
             restore_checkpoint(trainer, self.run.path("trainer"))
@@ -138,11 +140,12 @@ class Fitter:
         writers: dict[str, Writer] = {}
         stale = 0
         if validation:
-            # A tie goes to the later epoch: on a few images, many epochs score alike.
-            if deciding_score(record) >= deciding_score(state.best):
-                state.best, writers["best"] = record, validation.save
+            writers |= self._chosen(record, validation)
             if len(self.corpus.val_examples) >= ENOUGH_IMAGES:
-                scores = list(map(deciding_score, state.validated))
+                # XE may well fall below the start before it, or RL after it, rises above.
+                rivals = [r for r in state.validated if r["stage"] != "start"]
+                rivals = rivals if state.records("xe") else state.validated
+                scores = list(map(deciding_score, rivals))
                 stale = min(len(scores) - 1 - int(np.argmax(scores)), record["epoch"])
         stop = ""
         if stale >= schedule.patience:
@@ -164,3 +167,20 @@ class Fitter:
             report_captions(self.corpus.val_examples, validation.captions)
         if stop and record["epoch"] < epochs:
             say(f"Stopping {LABELS[stage]} early: {stop}.")
+
+    def _chosen(self, record: dict[str, Any], validation: Validation) -> dict[str, Writer]:
+        """The roles that this epoch's model takes."""
+        state, stage, score = self.run.state, record["stage"], deciding_score(record)
+        has_start = bool(state.records("start"))
+        unable = len(self.corpus.val_examples) < ENOUGH_IMAGES and "start" not in state.files
+        # A tie goes to the later epoch: on a few images, many epochs score alike.
+        if score >= deciding_score(state.best) or (unable and has_start and stage == "xe"):
+            state.best, state.val_ciders["best"] = record, validation.ciders()
+            if stage == ("start" if has_start else "xe"):
+                state.val_ciders["start"] = state.val_ciders["best"]
+            if stage == "xe":
+                state.files.pop("xe_best", None)
+            return {"best": validation.save}
+        if stage == "xe" and score >= max(map(deciding_score, state.records("xe"))):
+            return {"xe_best": validation.save}
+        return {}

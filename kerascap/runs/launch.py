@@ -23,8 +23,10 @@ from kerascap.errors import InputError, first_line
 from kerascap.formats.hub import at_commit, is_on_hub, is_pinned
 from kerascap.formats.model_folder import Description, ModelFolder, find_model
 from kerascap.formats.training_photos import stored_record
+from kerascap.layers.frozen import BFLOAT16, frozen_precision, has_bfloat16
 from kerascap.metrics.chair import Objects
 from kerascap.rewards.making import needs_captions
+from kerascap.runs.announcement import announce
 from kerascap.runs.choices import flag
 from kerascap.runs.corpus import Corpus, run_vocabulary, seldom_repeat, unseen, usual_length
 from kerascap.runs.defaults import DEFAULTS
@@ -36,12 +38,11 @@ from kerascap.runs.digests import (
     split_digests,
     unlabelled_digests,
 )
+from kerascap.runs.distance import measure_distance
 from kerascap.runs.distributed import Cluster
 from kerascap.runs.dry_run import dry_run
-from kerascap.runs.estimate import say_estimate
-from kerascap.runs.feature_source import FeatureFile, FeatureSource, Splits
+from kerascap.runs.feature_source import FeatureFile, FeatureSource
 from kerascap.runs.fitting import Fitter
-from kerascap.runs.history import ENOUGH_IMAGES
 from kerascap.runs.plan import ModelPlan, NewDecoder, Plan
 from kerascap.runs.resolving import Facts
 from kerascap.runs.run_folder import SETTINGS, Run
@@ -100,7 +101,10 @@ def train(
     train, val = data.split("train"), data.split("val")
     objects = Objects(asked.objects) if asked.objects else None
     extra = unlabelled_photos(asked.unlabelled, data, asked.data.strict) if asked.unlabelled else ()
-    vocabulary, facts = _measured(facts, draft, train)
+    is_new = not run.state.has_learnt
+    facts = replace(facts, captions=sum(len(e.captions) for e in train) * is_new)
+    vocabulary = run_vocabulary(Plan.of(asked, facts), train)
+    facts = replace(_measured(facts, vocabulary, train), has_bfloat16=is_new and has_bfloat16())
     photos = (*train, *extra)
     facts = replace(facts, precision=source.usual_precision(draft.model.base, len(photos)))
     with run.locked() if chief else nullcontext():
@@ -116,6 +120,11 @@ def train(
         # Once a run has a model, that says which features it reads.
         own = Description.read(run.path("best")) if "best" in run.state.files else None
         facts = replace(facts, reads=own.encoder if own else source.reads(draft))
+        if is_new and facts.init and draft.xe.schedule.epochs:
+            exact = Plan.of(replace(asked, encoder_precision=FLOAT32), facts)
+            # These are encoded in float32 anyway.
+            sample = train if facts.precision == FLOAT32 else val
+            facts = replace(facts, distance=measure_distance(exact, vocabulary, sample, source))
         plan = Plan.of(asked, facts)
         trained_on = (own and own.trained_on) or record_of(photos, _learnt_before(facts))
         # A run that began with the whole validation split keeps it, so that its scores compare.
@@ -123,7 +132,7 @@ def train(
         if left_out := len(val) - len(splits[1]):
             digests[LEFT_OUT] = str(left_out)
         _check_new_decoder(plan.model, vocabulary, source.shape(plan.model.base))
-        _announce(plan, run, vocabulary, splits)
+        announce(plan, facts, run, vocabulary, splits)
         with _settings_kept(plan.saved, run) if chief else nullcontext():
             try:
                 features = source.features(plan, splits, cluster.shard)
@@ -151,7 +160,7 @@ def _fit(plan: Plan, fitter: Fitter, digests: dict[str, str]) -> None:
         run.state.data = digests
         run.commit()
 
-    with _failures_explained(fitter):
+    with _failures_explained(fitter), frozen_precision(_precision(plan.saved.precision)):
         fitter.as_chief(begin)
         if not run.state.commits:
             raise InputError(
@@ -159,6 +168,13 @@ def _fit(plan: Plan, fitter: Fitter, digests: dict[str, str]) -> None:
             )
         run_stages(plan, fitter)
     fitter.as_chief(run.finish)
+
+
+def _precision(asked: str | None) -> str:
+    if asked == BFLOAT16 and not has_bfloat16():
+        warn("this computer has no bfloat16 products, so the run multiplies in float32.")
+        return FLOAT32
+    return asked or FLOAT32
 
 
 def _check_arguments(settings: Settings, callbacks: Sequence[keras.callbacks.Callback]) -> None:
@@ -242,36 +258,11 @@ def _read(asked: Settings, facts: Facts, draft: Plan) -> CaptionSet:
         raise
 
 
-def _measured(facts: Facts, draft: Plan, train: Sequence[Example]) -> tuple[Vocabulary, Facts]:
-    vocabulary, another_language = run_vocabulary(draft, train)
+def _measured(facts: Facts, vocabulary: Vocabulary, train: Sequence[Example]) -> Facts:
     if not facts.captioned:
-        return vocabulary, replace(facts, images=len(train))
-    if another_language:
-        say("Most of these words are new to the --init model, so it learns to write anew.")
-    return vocabulary, replace(
-        facts,
-        images=len(train),
-        max_length=usual_length(vocabulary, train),
-        seldom_repeat=seldom_repeat(train),
-        another_language=another_language,
-    )
-
-
-def _announce(plan: Plan, run: Run, vocabulary: Vocabulary, splits: Splits) -> None:
-    (train, val), model = splits, plan.model
-    bare = sum(not example.captions for example in train)
-    of_which = f" ({bare:,} without captions)" * (0 < bare < len(train))
-    say(
-        f"{len(train):,} training{of_which} and {len(val):,} validation images, "
-        f"{len(vocabulary):,} tokens; {DECODERS.name_of(model.decoder)} on {model.base.name}, in "
-        f"{run.folder}"
-    )
-    if len(val) < ENOUGH_IMAGES:
-        warn(
-            f"the validation split has only {len(val)} images, so its score is noisy, and so "
-            "is the choice of the best checkpoint. No stage will stop early."
-        )
-    say_estimate(plan, run, vocabulary, splits, encodes=not model.feature_file)
+        return replace(facts, images=len(train))
+    length, seldom = usual_length(vocabulary, train), seldom_repeat(train)
+    return replace(facts, images=len(train), max_length=length, seldom_repeat=seldom)
 
 
 def _check_new_decoder(plan: ModelPlan, vocabulary: Vocabulary, shape: tuple[int, ...]) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-from kerascap._support.parts import DECODERS, METHODS, REWARDS
+from kerascap._support.parts import DECODERS, METHODS, REWARDS, part_defaults
 from kerascap.decoders import Decoder
 from kerascap.encoders import encoder_name
 from kerascap.features.base_model import BaseModel, base_model_class
@@ -17,6 +17,7 @@ from kerascap.runs.resolving import Facts, Terms, resolved, reward_terms
 from kerascap.runs.settings import Settings
 from kerascap.training import EmbeddingTrainer, ValueTrainer, XETrainer
 from kerascap.training.methods import find_method, reinforces, uses_critic
+from kerascap.training.replay import ReplayTrainer
 
 _CRITIC_RATE = 2e-3
 # Of the default KL weight. Under 1, since captions also drift a little for nothing.
@@ -33,6 +34,7 @@ class Schedule:
     batch_size: int
     patience: int
     seed: int
+    image_rate_share: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,12 @@ class NewDecoder:
 
 @dataclass(frozen=True)
 class ModelPlan:
-    """`start` is the model to begin from, or how to make one."""
+    """`start` is the model to begin from, or how to make one.
+
+    Attributes:
+        keeps_trained: whether a run with too few images to validate takes its last epoch. The
+            recipe is safe then, or the start cannot write these captions.
+    """
 
     decoder: type[Decoder]
     base: BaseModel
@@ -52,7 +59,7 @@ class ModelPlan:
     min_count: int | None  # None follows the captions
     search: Search
     choose_search: bool
-    another_language: bool
+    keeps_trained: bool
     feature_file: str | None
 
 
@@ -111,7 +118,9 @@ class Plan:
         embeds = rewarded and any(getattr(term, "needs_embedding", False) for term, _ in reward)
 
         def stage(name: str, epochs: int, rate: float, kind: Any, **options: Any) -> TrainerPlan:
-            schedule = Schedule(name, epochs, rate, chosen.batch_size, chosen.patience, chosen.seed)
+            shared = chosen.batch_size, chosen.patience, chosen.seed
+            share = chosen.image_rate_share if name in ("xe", "rl") else None
+            schedule = Schedule(name, epochs, rate, *shared, 1.0 if share is None else share)
             return TrainerPlan(schedule, kind, {k: v for k, v in options.items() if v is not None})
 
         sampling = {"samples": chosen.samples, "max_length": chosen.max_length}
@@ -121,6 +130,9 @@ class Plan:
             rl |= {"kl_weight": chosen.kl_weight or None} | chosen.method_options
         else:
             xe, smoothing = method, smoothing | chosen.method_options
+        if chosen.replay_weight:
+            xe = ReplayTrainer
+            smoothing |= {"replay_weight": chosen.replay_weight, "max_length": chosen.max_length}
         embedding_epochs = chosen.embedding_epochs if embeds else 0
         return cls(
             _model_plan(chosen, facts),
@@ -137,6 +149,12 @@ class Plan:
     @property
     def is_rewarded(self) -> bool:
         return bool(self.rl.schedule.epochs or self.value.schedule.epochs)
+
+    @property
+    def stages(self) -> list[TrainerPlan]:
+        """Those that the run has, in order."""
+        later = [self.value, self.rl] if self.rl.uses_critic else [self.rl, self.value]
+        return [stage for stage in (self.xe, self.embedding, *later) if stage.schedule.epochs]
 
     @property
     def needs(self) -> list[Input]:
@@ -159,6 +177,14 @@ def _judge_plan(reward: Terms) -> JudgePlan | None:
     return JudgePlan(terms, _PRICE_SHARE * usual) if terms else None
 
 
+def _keeps_trained(chosen: Any, decoder: type[Decoder], facts: Facts) -> bool:
+    if facts.distance is None:
+        return False
+    safe_rate = chosen.learning_rate <= 2 * part_defaults(decoder)["learning_rate"]
+    is_held = chosen.replay_weight and safe_rate and not chosen.rl_epochs
+    return bool(is_held) or facts.distance.of_words == 1
+
+
 def _model_plan(chosen: Any, facts: Facts) -> ModelPlan:
     decoder, init = find_decoder(chosen.decoder), facts.init
     asked = EncoderSpec(encoder_name(chosen.encoder), "", chosen.grid)
@@ -173,6 +199,6 @@ def _model_plan(chosen: Any, facts: Facts) -> ModelPlan:
         min_count=chosen.min_count,
         search=chosen.search,
         choose_search=chosen.choose_search,
-        another_language=facts.another_language,
+        keeps_trained=_keeps_trained(chosen, decoder, facts),
         feature_file=chosen.data.features,
     )

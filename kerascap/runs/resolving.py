@@ -1,6 +1,5 @@
 """Each choice that the user left open, made from facts that are handed in. Nothing is read here."""
 
-import math
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -16,17 +15,19 @@ from kerascap.features.provenance import are_regions
 from kerascap.formats.model_folder import FOREIGN, Description, EncoderSpec, ModelFolder
 from kerascap.formats.search import Search
 from kerascap.layers.decoder import Decoder, find_decoder
+from kerascap.layers.frozen import BFLOAT16
 from kerascap.rewards.making import find_reward, needs_captions, needs_references, reward_defaults
 from kerascap.runs.choices import flag, parse_reward
 from kerascap.runs.defaults import (
     CRITIC_EPOCHS,
     DEFAULTS,
-    FINE_TUNING,
-    MOST_EPOCHS,
     POOLED_DECODER,
     RL_ALONE,
+    epochs_for,
 )
+from kerascap.runs.fine_tuning import Distance, can_replay, fine_tuning, min_count
 from kerascap.runs.settings import Settings
+from kerascap.text.vocabulary import CASED
 from kerascap.training.methods import find_method, reinforces, uses_critic
 from kerascap.training.rollouts import PolicyTrainer, check_range
 
@@ -46,7 +47,9 @@ class Facts:
         captioned: whether they have captions.
         max_length: that nearly all captions keep to.
         seldom_repeat: whether a search may block repeats.
-        another_language: than the `init` model's.
+        captions: how many they have; or 0 in a resumed run, which has its settings.
+        distance: of the data from the `init` model. A resumed run has its settings.
+        has_bfloat16: whether this computer multiplies faster in it.
         precision: that suits encoding this many images on this computer.
         reads: the features that the model is known to read, if not those that are asked for.
     """
@@ -57,7 +60,9 @@ class Facts:
     images: int = 1
     max_length: int = Search.max_length
     seldom_repeat: bool = True
-    another_language: bool = False
+    captions: int = 0
+    distance: Distance | None = None
+    has_bfloat16: bool = False
     precision: str = FLOAT32
     reads: EncoderSpec | None = None
     captioned: bool = True
@@ -77,17 +82,19 @@ def resolved(asked: Settings, facts: Facts) -> Settings:
     parts = _parts_defaults(decoder, method, terms, {} if facts.captioned else RL_ALONE)
     if "kl_weight" in asked.method_options:
         parts.pop("kl_weight", None)
-    fine_tuning = FINE_TUNING if facts.init and not facts.another_language else {}
     values: Values = DEFAULTS | {"decoder": name, "tokenizer": base.tokenizers[0]}
     values |= _measured(asked, facts) | tuned | parts
-    steps = math.ceil(facts.images / (asked.batch_size or values["batch_size"]))
-    enough = min(math.ceil(decoder.least_steps / steps), MOST_EPOCHS)
+    enough = epochs_for(decoder.least_steps, facts.images, asked.batch_size or values["batch_size"])
     values["epochs"] = max(values["epochs"], enough)
     # A part's own suit a set of photos of Flickr8k's size, which the data's file knows it is not.
     values |= {key: tuned[key] for key in ("encoder", "epochs", "rl_epochs") if key in tuned}
     values |= base.applicable({"encoder": FOREIGN, "grid": 0} if asked.data.features else {})
-    values |= _by_method(asked, method, values) | base.applicable(fine_tuning) | inherited
-    values |= {key: value for key, value in vars(asked).items() if _is_given(value)}
+    given = {key: value for key, value in vars(asked).items() if _is_given(value)}
+    if facts.distance:
+        values |= _fine_tuning(asked, decoder, values | given, facts.images, facts.distance)
+    values |= _by_method(asked, method, values) | inherited | given
+    if facts.has_bfloat16 and base.is_pretrained:
+        values = {"precision": BFLOAT16} | values
     if values["encoder"] != FOREIGN:
         preset = find_preset(values["encoder"], asked.encoder_weights)
         values = {"normalization": preset.normalization} | values
@@ -98,6 +105,7 @@ def resolved(asked: Settings, facts: Facts) -> Settings:
     _check_model(chosen, base.tokenizers)
     _check_stages(chosen, method, facts.init)
     _check_anchor(chosen, method)
+    _check_replay(chosen, decoder)
     if chosen.unlabelled:
         _check_unlabelled(chosen, terms)
     return chosen
@@ -135,6 +143,26 @@ def _tuned(asked: Settings, facts: Facts, decoder: Any, method: Any) -> Values:
     return {name: value for name, value in facts.tuned.items() if name not in left_out}
 
 
+def _fine_tuning(
+    asked: Settings, decoder: type[Decoder], usual: Values, images: int, distance: Distance
+) -> Values:
+    values, method = fine_tuning(decoder, usual, images, distance), find_method(asked.method)
+    if not _has_own_xe(asked) or asked.replay_weight == 0:
+        values.pop("replay_weight", None)
+    rl = "method", "reward", "baseline", "samples", "rl_learning_rate", "unlabelled", "kl_weight"
+    if "replay_weight" in values and all(getattr(asked, n) == getattr(Settings, n) for n in rl):
+        values["rl_epochs"] = 0  # RL has no replay
+    if not (reinforces(method) and METHODS.has(method)) or usual.get("method_options"):
+        del values["method_options"]
+    return values
+
+
+def _has_own_xe(settings: Settings) -> bool:
+    """And not a user's in its place."""
+    method = find_method(settings.method)
+    return reinforces(method) or METHODS.has(method)
+
+
 def _measured(asked: Settings, facts: Facts) -> Values:
     return {
         "max_length": max(
@@ -146,6 +174,7 @@ def _measured(asked: Settings, facts: Facts) -> Values:
         "beam": Search.beam,
         "length_penalty": Search.length_penalty,
         "choose_search": asked.beam is None,
+        "min_count": min_count(facts.captions) if facts.init and facts.captions else None,
     }
 
 
@@ -181,6 +210,9 @@ def _inherited(asked: Settings, init: Description) -> Values:
         "tokenizer": init.tokenizer,
         "normalization": init.networks["decoder"].get("normalization", "standard"),
     }
+    # A cased vocabulary has the same words, and more.
+    if init.tokenizer == "word" and asked.epochs != 0 and asked.tokenizer in (None, CASED):
+        del fixed["tokenizer"]
     for name, value in fixed.items():
         own = getattr(asked, name)
         own = DECODERS.name_of(own) if name == "decoder" and own else own
@@ -239,6 +271,15 @@ def _check_anchor(chosen: Settings, method: Any) -> None:
         raise InputError(
             f"--method {METHODS.name_of(method)} takes no kl_weight, and this run's is "
             f"{chosen.kl_weight:g}. Pass **options up in its constructor, or give --kl-weight 0."
+        )
+
+
+def _check_replay(chosen: Settings, decoder: type[Decoder]) -> None:
+    able = chosen.init and can_replay(decoder) and _has_own_xe(chosen)
+    if chosen.replay_weight and not able:
+        raise InputError(
+            "--replay-weight needs the built-in cross-entropy, and an --init model that can make "
+            "up other images, as general and general-small do."
         )
 
 

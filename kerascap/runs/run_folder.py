@@ -33,9 +33,12 @@ Writer = Callable[[Path], None]
 class RunState:
     """Attributes:
     data: digests of what the run learns from, for a resume to compare.
-    files: a path within the run for each role: those of PUBLISHED, start, embedding, trainer.
+    files: a path within the run for each role: those of PUBLISHED, start, embedding, trainer,
+        and xe_best, for XE's best epoch while the start is better.
     best: the history's record of the best checkpoint.
     step: how far the trainer's checkpoint is into the epoch under way.
+    val_ciders: each validation image's CIDEr, for the roles start and best. A run without a
+        start has its best XE epoch's there.
     """
 
     data: dict[str, str] = field(default_factory=dict)
@@ -46,6 +49,7 @@ class RunState:
     commits: int = 0
     finished: bool = False
     step: int = 0
+    val_ciders: dict[str, list[float]] = field(default_factory=dict)
 
     @property
     def has_learnt(self) -> bool:

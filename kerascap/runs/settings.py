@@ -59,6 +59,9 @@ class Settings:
     choose_search: bool | None = None
     kl_weight: float | None = None
     unlabelled: str | None = None
+    image_rate_share: float | None = None
+    replay_weight: float | None = None
+    precision: str | None = None
 
     def __post_init__(self) -> None:
         for name, hint in _TYPES.items():

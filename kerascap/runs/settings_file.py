@@ -38,8 +38,11 @@ _BEFORE_THEIR_KEYS = {
 _DEPENDANTS = {
     "method": ("baseline", "value_epochs", "method_options"),
     "encoder": ("normalization", "encoder_weights", "encoder_precision"),
-    "decoder": ("decoder_options", "epochs", "learning_rate", "grid", "label_smoothing"),
-    "init": ("decoder_options",),
+    "decoder": (
+        *("decoder_options", "epochs", "learning_rate", "grid", "label_smoothing"),
+        *("image_rate_share", "replay_weight", "precision"),
+    ),
+    "init": ("decoder_options", "image_rate_share", "replay_weight"),
     "reward": ("kl_weight",),
 }
 
@@ -116,6 +119,7 @@ def for_other_data(flags: dict[str, Any], data: str | None) -> dict[str, Any]:
     ):
         return flags
     own = {*_DATA_FIELDS, *_MAY_MOVE, "max_length", "block_repeats", "encoder_precision"}
+    own |= {"image_rate_share", "replay_weight"}
     if tuned := tuned_for(flags["data"]):
         own |= {"encoder", "normalization", "decoder_options", "epochs", "rl_epochs"}
         own |= {name for name in tuned.keys() - {"decoder"} if flags.get(name) == tuned[name]}

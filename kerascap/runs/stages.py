@@ -17,8 +17,6 @@ from kerascap.layers.inputs import split_inputs
 from kerascap.layers.weights import (
     load_weights,
     save_weights,
-    start_new_words,
-    started_words,
     with_vocabulary_size,
 )
 from kerascap.rewards import Reward, make_reward
@@ -27,6 +25,7 @@ from kerascap.runs.confidence import fit_confidence
 from kerascap.runs.corpus import Corpus
 from kerascap.runs.evidence import keep_start_unless_beaten
 from kerascap.runs.fitting import Fitter
+from kerascap.runs.gain import say_gain
 from kerascap.runs.history import ENOUGH_IMAGES
 from kerascap.runs.plan import ModelPlan, NewDecoder, Plan, Schedule, TrainerPlan
 from kerascap.runs.run_folder import RunState, deciding_cider
@@ -34,6 +33,9 @@ from kerascap.training.callbacks import Diverged, Validation
 from kerascap.training.embedding import retrieval_recall
 from kerascap.training.judge import Judge
 from kerascap.training.methods import policy_trainer
+from kerascap.training.new_words import with_new_words
+from kerascap.training.replay import ReplayTrainer
+from kerascap.training.xe import XETrainer
 
 LOOKAHEAD_WEIGHTS = (1.0, 0.8, 0.6, 0.4, 0.2)
 
@@ -66,6 +68,8 @@ def run_stages(plan: Plan, fitter: Fitter) -> None:
         _warn_of_no_gain(fitter.run.state)
     fitter.as_chief(choose)
     fitter.as_chief(lambda: fit_confidence(load("best"), plan.model, fitter.corpus, fitter.run))
+    if fitter.cluster.chief:
+        say_gain(fitter.run.state)
 
 
 def _rewarded_stages(plan: Plan, load: Load, judge: Judging, fitter: Fitter) -> None:
@@ -73,10 +77,12 @@ def _rewarded_stages(plan: Plan, load: Load, judge: Judging, fitter: Fitter) -> 
     if fitter.is_due(plan.embedding.schedule):
         _joint_embedding(plan.embedding, load, fitter)
     reward = cache(partial(_reward, plan.reward, load, fitter))
+    # RL gains more from XE's best epoch than from a start that scores higher but has learnt less.
+    begin = "xe_best" if "xe_best" in fitter.run.state.files else "best"
     # A critic is fitted before RL; a value network for lookahead alone, to the final policy.
     later: list[tuple[TrainerPlan, Callable[..., None]]] = [
-        (plan.value, _value),
-        (plan.rl, partial(_reinforcement, plan.model, judge)),
+        (plan.value, partial(_value, begin if plan.rl.uses_critic else "best")),
+        (plan.rl, partial(_reinforcement, begin, plan.model, judge)),
     ]
     for share, stage in later if plan.rl.uses_critic else later[::-1]:
         if fitter.is_due(share.schedule):
@@ -100,10 +106,10 @@ def first_model(plan: ModelPlan, corpus: Corpus, for_xe: bool, learning: bool = 
             check_same_network(base, model.decoder.normalization, given, corpus.val_examples)
         if not for_xe:
             return replace(model, encoder_spec=base.spec, search=plan.search, calibration=None)
-        decoder = with_vocabulary_size(model.decoder, len(vocabulary))
-        if learning and len(vocabulary) > (known := started_words(model.decoder)):
-            counts = train.word_counts(len(vocabulary))
-            start_new_words(decoder, known, counts, vocabulary.tokens, plan.another_language)
+        if learning:
+            decoder = with_new_words(model.decoder, train)
+        else:
+            decoder = with_vocabulary_size(model.decoder, len(vocabulary))
     else:
         decoder = plan.decoder.for_vocabulary(
             vocabulary, train.features.shape, plan.start.normalization, **plan.start.options
@@ -155,8 +161,7 @@ def _validate_start(plan: ModelPlan, xe: Schedule, fitter: Fitter) -> None:
         model = first_model(plan, fitter.corpus, bool(xe.epochs), learning=False)
         validation = _validation(model, plan, fitter)
         record = {"stage": "start", "epoch": 0} | validation.scores()
-        # One that cannot write these captions' language is nothing to fall back on.
-        usable = isinstance(plan.start, ModelFolder) and not plan.another_language
+        usable = isinstance(plan.start, ModelFolder) and not plan.keeps_trained
         fitter.commit_epoch(
             record, schedule, validation, {"start": validation.save} if usable else {}
         )
@@ -168,14 +173,21 @@ def _cross_entropy(plan: TrainerPlan, start: ModelPlan, fitter: Fitter) -> None:
     seed = fitter.seed(plan.schedule)
     with fitter.cluster.strategy.scope():
         model = first_model(start, fitter.corpus, for_xe=True)
-        trainer = plan.method(model.decoder, **plan.options)
+        trainer = xe_trainer(plan, start, fitter.corpus, model.decoder)
     fitter.fit(plan.schedule, trainer, seed, _validation(model, start, fitter))
+
+
+def xe_trainer(plan: TrainerPlan, start: ModelPlan, corpus: Corpus, decoder: Decoder) -> XETrainer:
+    if plan.method is not ReplayTrainer:
+        return plan.method(decoder, **plan.options)
+    before = first_model(start, corpus, for_xe=True, learning=False).decoder
+    return ReplayTrainer(decoder, before.frozen_copy(), **plan.options)
 
 
 def _keep_xe_model(fitter: Fitter) -> None:
     files = fitter.run.state.files
     if "xe" not in files:
-        files["xe"] = files["best"]
+        files["xe"] = files.get("xe_best", files["best"])
         fitter.run.commit()
 
 
@@ -206,23 +218,29 @@ def _reward(terms: Sequence[tuple[Any, float]], load: Load, fitter: Fitter) -> R
         return make_reward(terms, corpus.rewarded, decoder, embedding, corpus.objects)
 
 
-def _value(plan: TrainerPlan, reward: Reward, load: Load, fitter: Fitter) -> None:
+def _value(role: str, plan: TrainerPlan, reward: Reward, load: Load, fitter: Fitter) -> None:
     seed = fitter.seed(plan.schedule)
     with fitter.cluster.strategy.scope():
-        model = load("best")
+        model = load(role)
         value = new_critic(ValueNetwork, model.decoder)
         trainer = plan.method(model.decoder, value, reward, seed=seed, **plan.options)
-    results = {"best": replace(model, value=value, lookahead_weight=None).save}
+    results = {role: replace(model, value=value, lookahead_weight=None).save}
     fitter.fit(plan.schedule, trainer, seed, results=results)
 
 
 def _reinforcement(
-    start: ModelPlan, judge: Judging, plan: TrainerPlan, reward: Reward, load: Load, fitter: Fitter
+    role: str,
+    start: ModelPlan,
+    judge: Judging,
+    plan: TrainerPlan,
+    reward: Reward,
+    load: Load,
+    fitter: Fitter,
 ) -> None:
     its_judge = judge() if fitter.cluster.chief else None
     seed = fitter.seed(plan.schedule)
     with fitter.cluster.strategy.scope():
-        model = load("best")
+        model = load(role)
         # Only a critic that learns along with the policy stays true to it.
         value = model.value if plan.uses_critic else None
         model = replace(model, value=value, lookahead_weight=None)

@@ -46,6 +46,7 @@ class StudyFolder:
             begun = Run(first_run).state.has_learnt
             encoder = Run(first_run).saved.encoder if begun else experiments.ENCODER
             settings = replace(settings, encoder=encoder)
+        settings = replace(settings, tokenizer=settings.tokenizer or "word")  # as in the papers
         Plan.of(settings, Facts())  # refuses a bad one before any work
         self._shared = settings
 

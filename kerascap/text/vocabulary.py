@@ -16,7 +16,7 @@ from kerascap.text.wordpiece import learn_pieces, split_word
 
 SPECIALS = ("<pad>", "<start>", "<end>", "<unk>")
 CASED = "cased"
-TOKENIZERS = ("word", "wordpiece", CASED)
+TOKENIZERS = (CASED, "word", "wordpiece")
 PRETRAINED = "pretrained"  # in a tokenizer's place: the decoder brings its own
 
 _USUAL_MIN_COUNT = 5

@@ -98,6 +98,13 @@ class Validation(keras.callbacks.Callback):
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         logs.update(self.scores())
 
+    def ciders(self) -> list[float]:
+        """Each image's latest CIDEr, under the search that won."""
+        if self.scorer is None:
+            return []
+        captions = self._searched.get(self.search, self.captions)
+        return self.scorer.cider_per_image(captions).round(4).tolist()
+
     def save(self, folder: str | Path) -> None:
         """The model, with the search that won."""
         replace(self.captioner, search=self.search).save(folder)

@@ -1,5 +1,8 @@
 """Adam with each update as one fused op."""
 
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+
 import keras
 import tensorflow as tf
 
@@ -8,13 +11,21 @@ import tensorflow as tf
 class FusedAdam(keras.optimizers.Adam):
     """`keras.optimizers.Adam`, without the dozen passes over each weight that its update makes."""
 
+    _shares: Mapping[int, float] = MappingProxyType({})
+
+    def slow_down(self, weights: Sequence[keras.Variable], share: float) -> None:
+        """Those weights learn at that share of the rate. Call it after `build`."""
+        self._shares = {self._get_variable_index(weight): share for weight in weights}
+
     def update_step(
         self, gradient: tf.Tensor, variable: tf.Variable, learning_rate: tf.Tensor
     ) -> None:
+        index = self._get_variable_index(variable)
+        if index in self._shares:
+            learning_rate *= self._shares[index]
         if self.amsgrad:
             super().update_step(gradient, variable, learning_rate)
             return
-        index = self._get_variable_index(variable)
         step = tf.cast(self.iterations + 1, tf.float32)
         tf.raw_ops.ResourceApplyAdam(
             var=variable.handle,

@@ -31,5 +31,10 @@ class XETrainer(Trainer):
             else:
                 objective = log_probs = self.decoder.log_probs(*pair, training=self.learning)
             loss = tf.reduce_sum(cross_entropy_loss(objective)) / word_count
+            loss += self.further_loss(batch)
         self.descend(tape, loss)
         return self.log(loss=(-log_probs, words))
+
+    def further_loss(self, batch: Batch) -> tf.Tensor | float:
+        """This replica's share of a subclass's term."""
+        return 0.0

@@ -1,0 +1,70 @@
+"""The defaults of a run with --init, which follow the set's size and distance from the start."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kerascap._support.parts import part_defaults
+from kerascap.layers.decoder import Decoder
+from kerascap.runs.defaults import epochs_for
+
+FEW_PHOTOS = 200  # from fewer, a model learns its photos by heart and forgets all others
+_LOSSES = 4.5, 6.0  # of captions in the start's language, and in another
+_SHIFTS = 0.1, 0.4  # of everyday photos, and of aerial ones
+_STEPS_AN_EPOCH = 5  # at least
+_FEW_CAPTIONS = 1000
+
+
+class Distance(NamedTuple):
+    """How far a set lies from the start, before any training.
+
+    Attributes:
+        loss: the start's cross-entropy on its captions, in nats a word.
+        shift: of its photos' mean features from those of the start's, in variances.
+    """
+
+    loss: float
+    shift: float = 0.0
+
+    @property
+    def of_words(self) -> float:
+        """From 0, to 1 for captions that the start cannot write at all."""
+        return float(np.interp(self.loss, _LOSSES, (0, 1)))
+
+    @property
+    def of_photos(self) -> float:
+        """From 0 to 1."""
+        return float(np.interp(self.shift, _SHIFTS, (0, 1)))
+
+
+def fine_tuning(
+    decoder: type[Decoder], usual: Mapping[str, Any], images: int, distance: Distance
+) -> dict[str, Any]:
+    """Those that differ from the `usual` ones, which suit a decoder that learns from nothing."""
+    batch_size = min(usual["batch_size"], math.ceil(images / _STEPS_AN_EPOCH))
+    share = (1 + max(distance.of_words, distance.of_photos)) / 2
+    least = math.ceil(share * part_defaults(decoder)["epochs"])
+    values = {
+        "batch_size": batch_size,
+        "epochs": max(least, epochs_for(decoder.least_steps * 2 // 3, images, batch_size)),
+        "learning_rate": usual["learning_rate"] * (1 + distance.of_words / 2),
+        # Photos like the start's own would only overwrite what it knows of images.
+        "image_rate_share": round(0.1 + 0.9 * distance.of_photos, 2),
+        # Samples that are near to a search's captions make the most of a short RL stage.
+        "method_options": {"temperature": 0.7},
+        "rl_learning_rate": max(usual["rl_learning_rate"], 4e-4),
+    }
+    if images < FEW_PHOTOS and can_replay(decoder) and distance.of_words < 1:
+        values["replay_weight"] = 1.0
+    return values
+
+
+def can_replay(decoder: type[Decoder]) -> bool:
+    return decoder.other_images is not Decoder.other_images
+
+
+def min_count(captions: int) -> int:
+    """A name may stand in only a few captions, and a new word costs a trained model little."""
+    return 1 if captions < _FEW_CAPTIONS else 2
