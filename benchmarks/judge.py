@@ -4,15 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import keras
 import numpy as np
 import tensorflow as tf
 from tensorflow_text import SentencepieceTokenizer
 
 from kerascap.encoders import PRESETS
 from kerascap.encoders.checkpoints import Checkpoint
+from kerascap.encoders.siglip_text import TextNetwork
 from kerascap.encoders.tensors import Tensors
-from kerascap.encoders.vit import siglip_text
 from kerascap.features import extract_features
 
 _PIECES, _LENGTH = "tokenizer.model", 64
@@ -29,14 +28,15 @@ class Siglip2:
     """Its towers are laid out as SigLIP's. Its tokenizer differs, and keeps punctuation."""
 
     def __init__(self) -> None:
-        file, tokens = _CHECKPOINT.locate("SigLIP 2"), keras.Input([_LENGTH], dtype="int32")
+        file = _CHECKPOINT.locate("SigLIP 2")
         self._tokenizer = SentencepieceTokenizer((file.parent / _PIECES).read_bytes(), add_eos=True)
-        self._tower = keras.Model(tokens, siglip_text(tokens, Tensors(file)))
+        self._tower = TextNetwork(Tensors(file))
 
     def cosines(self, captions: Sequence[str], photos: Sequence[Path]) -> np.ndarray:
         """[captions, photos]."""
         tokens = self._tokenizer.tokenize([caption.lower() for caption in captions])
-        texts = self._tower.predict(tokens.to_tensor(shape=[None, _LENGTH]), 16, verbose=0)
-        pair = np.asarray(texts, np.float32), extract_features(photos, SIGLIP2)[:]
+        batches = tf.data.Dataset.from_tensor_slices(tokens.to_tensor(shape=[None, _LENGTH]))
+        texts = np.concatenate(list(map(self._tower.vectors, batches.batch(16))))
+        pair = texts, extract_features(photos, SIGLIP2)[:]
         texts, images = (tf.math.l2_normalize(vectors, axis=1).numpy() for vectors in pair)
         return texts @ images.T

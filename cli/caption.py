@@ -174,7 +174,7 @@ def caption(
                 photo, opened, author, search, candidates, min_confidence, tagger, request
             )
 
-        captioned = _run(job, source, printing, as_json)
+        captioned = _run(job, source, printing, as_json, opened.runs_side_by_side(search))
         if attention and captioned:
             sheets.draw_attention_sheet(Path(attention), opened, captioned)
     if show:
@@ -186,12 +186,16 @@ def caption(
 
 
 def _run(
-    job: Job, source: Callable[[Path], Row | None], printing: bool, as_json: bool
+    job: Job,
+    source: Callable[[Path], Row | None],
+    printing: bool,
+    as_json: bool,
+    at_once: bool = False,
 ) -> list[tuple[Path, str]]:
     """The photos that got a caption, each with it."""
     captioned = []
     # On a terminal the printed lines show the progress, and a bar would run through them.
-    with closing(job.run(source, bar=not (printing and sys.stdout.isatty()))) as rows:
+    with closing(job.run(source, not (printing and sys.stdout.isatty()), at_once)) as rows:
         for row in rows:
             if printing:
                 _print(row, as_json)

@@ -1,5 +1,6 @@
 """An image's caption, confidence and tags all need its features, which are computed once."""
 
+import threading
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
@@ -8,7 +9,9 @@ import numpy as np
 Result = TypeVar("Result")
 
 
-class LastImage(Generic[Result]):
+class LastImage(threading.local, Generic[Result]):
+    """Each thread has its own."""
+
     _last: tuple[np.ndarray, Result] | None = None
 
     def get(self, pixels: np.ndarray, compute: Callable[[np.ndarray], Result]) -> Result:

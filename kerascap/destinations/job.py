@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack, nullcontext
+from functools import partial
 from pathlib import Path
 
 from kerascap._support.console import progress, say, warn
@@ -11,6 +12,7 @@ from kerascap.data.provenance import PERSON, photo_fingerprints
 from kerascap.data.readers.sidecars import SIDECAR_SUFFIXES
 from kerascap.destinations.rows import Author, Destination, Row
 from kerascap.formats.calibration import UNSURE
+from kerascap.litert.workers import side_by_side
 
 
 class Job:
@@ -39,20 +41,24 @@ class Job:
         self.photos = left
 
     def run(
-        self, source: Callable[[Path], Row | None], bar: bool = True
+        self, source: Callable[[Path], Row | None], bar: bool = True, at_once: bool = False
     ) -> Generator[Row, None, None]:
         """Each row, once its destinations have it. A photo that fails is reported and passed over.
 
         `source` is a model's `caption_row`, or a table's `Corrections.row`. Close the iterator if
-        you leave it early, so that the rows held back are written.
+        you leave it early, so that the rows held back are written. With `at_once`, `source` takes
+        several photos side by side.
         """
         captioned = doubtful = 0
         shown = progress("Captioning", len(self.photos)) if bar else nullcontext(int)
         with shown as advance, ExitStack() as at_the_end:
             for destination in self._lacking:
                 at_the_end.callback(destination.flush)
-            for photo in self.photos:
-                row = self._delivered(photo, source)
+            in_turn = (partial(source, photo) for photo in self.photos)
+            results = side_by_side(source, self.photos) if at_once else in_turn
+            at_the_end.callback(results.close)
+            for photo, result in zip(self.photos, results, strict=True):
+                row = self._delivered(photo, result)
                 advance(1)
                 if row:
                     captioned += row.caption is not None
@@ -73,9 +79,9 @@ class Job:
             way_out = f"--min-confidence {UNSURE} leaves such photos without one"
             warn(f"the model is unsure of {doubtful:,} of these captions. {way_out}.")
 
-    def _delivered(self, photo: Path, source: Callable[[Path], Row | None]) -> Row | None:
+    def _delivered(self, photo: Path, result: Callable[[], Row | None]) -> Row | None:
         try:
-            row = source(photo)
+            row = result()
             for destination, lacking in self._lacking.items():
                 if row and photo in lacking:
                     destination.add(row)

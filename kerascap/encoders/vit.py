@@ -1,4 +1,4 @@
-"""Transformers from Hugging Face checkpoints: DINOv2, and SigLIP with its text tower.
+"""Transformers from Hugging Face checkpoints: DINOv2 and SigLIP.
 
 They are written in dense layers and matrix products of at most four axes, which TFLite has as
 builtins and can quantise. What depends on the weights alone is worked out once, here.
@@ -13,12 +13,12 @@ from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
-import keras
 import numpy as np
 from keras import ops
 
 from kerascap.encoders.tensors import Tensors, resized
-from kerascap.encoders.torch_layers import apply, convolution, dense
+from kerascap.encoders.torch_layers import convolution, dense
+from kerascap.layers.frozen import tanh_gelu
 
 _DINOV2_DEPTH, _DINOV2_HEADS = 12, 6
 _SIGLIP_HEADS = 12
@@ -75,19 +75,7 @@ def siglip_tower(images: Any, tensors: Tensors, name: str, heads: int, epsilon: 
     return _norm(x, tensors, f"{name}.post_layernorm", epsilon)
 
 
-def siglip_text(tokens: Any, tensors: Tensors) -> Any:
-    """Padded ids [batch, 64] to the vector [batch, 768] that is read off the last position."""
-    table = tensors["text_model.embeddings.token_embedding.weight"]
-    embedding = keras.layers.Embedding(*table.shape, "zeros", dtype="float32")
-    x = apply(embedding, tokens, table) + tensors["text_model.embeddings.position_embedding.weight"]
-    x = _siglip_blocks(x, tensors, "text_model")
-    x = _norm(x[:, -1], tensors, "text_model.final_layer_norm")
-    return dense(x, *tensors.affine("text_model.head"))
-
-
-def _siglip_blocks(
-    x: Any, tensors: Tensors, name: str, heads: int = _SIGLIP_HEADS, epsilon: float = _EPSILON
-) -> Any:
+def _siglip_blocks(x: Any, tensors: Tensors, name: str, heads: int, epsilon: float) -> Any:
     layers = (f"{name}.encoder.layers.{n}" for n in count())
     for layer in takewhile(lambda layer: f"{layer}.layer_norm1.weight" in tensors.names, layers):
         y = _norm(x, tensors, f"{layer}.layer_norm1", epsilon)
@@ -99,14 +87,8 @@ def _siglip_blocks(
 
 
 def _mlp(x: Any, tensors: Tensors, name: str) -> Any:
-    x = _tanh_gelu(dense(x, *tensors.affine(f"{name}.mlp.fc1")))
+    x = tanh_gelu(dense(x, *tensors.affine(f"{name}.mlp.fc1")))
     return dense(x, *tensors.affine(f"{name}.mlp.fc2"))
-
-
-def _tanh_gelu(x: Any) -> Any:
-    """`ops.gelu(x, approximate=True)`, which takes four times as long on a CPU."""
-    scale = 2 * math.sqrt(2 / math.pi)
-    return x * ops.sigmoid(x * (ops.square(x) * (0.044715 * scale) + scale))
 
 
 def _patches(images: Any, weight: np.ndarray, bias: np.ndarray) -> Any:

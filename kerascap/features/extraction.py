@@ -27,6 +27,9 @@ from kerascap.features.table import Features
 if TYPE_CHECKING:
     from kerascap.encoders import Encoder
     from kerascap.encoders.litert import LiteEncoder
+    from kerascap.litert.encoder import TowerEncoder
+
+    AnyEncoder = Encoder | LiteEncoder | TowerEncoder
 
 # Raise this when the files' layout, the preprocessing or a network's output changes.
 _VERSION = 2
@@ -73,9 +76,7 @@ def extract_features(
         while missing := [key for key in order if key not in cache]:  # again if it was deleted
             _check_space(cache, len(missing))
             todo = [files[key] for key in missing]
-            model = _quickest(
-                encoders.load_encoder(encoder, weights, grid), todo, folder, precision
-            )
+            model = _quickest((encoder, weights, grid), todo, folder, precision)
             with _alone(folder / f"share-{index}-of-{count}.lock") as alone:
                 # A second run on the same images starts from the far end, to meet the first.
                 wanted = {key: files[key] for key in missing[:: 1 if alone else -1]}
@@ -108,9 +109,14 @@ def _folder(encoder: str, weights: Path | None, grid: int, precision: str) -> Pa
 
 
 def _quickest(
-    encoder: "Encoder", paths: list[str | Path], folder: Path, precision: str
-) -> "Encoder | LiteEncoder":
-    """Itself or a copy for LiteRT, whichever will encode these images into `folder` soonest."""
+    named: tuple[str, Path | None, int], paths: list[str | Path], folder: Path, precision: str
+) -> "AnyEncoder":
+    """The encoder or a copy for LiteRT, whichever encodes these images into `folder` soonest."""
+    from kerascap.litert.encoder import tower_encoder
+
+    if precision == INT8 and (tower := tower_encoder(*named)):
+        return tower
+    encoder = encoders.load_encoder(*named)
     if precision != INT8 and len(paths) * encoder.size**2 < _LITERT_PIXELS:
         return encoder
     from kerascap.encoders.litert import fastest, quantized
@@ -123,7 +129,7 @@ def _quickest(
 
 def fill(
     cache: Cache,
-    encoder: "Encoder | LiteEncoder",
+    encoder: "AnyEncoder",
     files: dict[bytes, str | Path],
     draft: bool = False,
 ) -> None:

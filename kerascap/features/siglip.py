@@ -11,7 +11,6 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 import tensorflow as tf
-from keras.config import dtype_policy
 from PIL import Image
 
 from kerascap._support.downloads import from_the_hub
@@ -20,6 +19,7 @@ from kerascap.encoders import Encoder, find_preset, load_encoder
 from kerascap.encoders.presets import FLOAT32, Preset
 from kerascap.encoders.siglip_text import PIECES, SiglipText
 from kerascap.features.extraction import count_uncached, extract_features
+from kerascap.layers.frozen import frozen_dtype
 from kerascap.layers.inputs import Input
 from kerascap.text import Vocabulary
 
@@ -42,7 +42,7 @@ class Siglip:
         checkpoint: Any = find_preset(NAME).checkpoint
         with from_the_hub():
             file = replace(checkpoint, beside=(PIECES,)).locate(NAME)
-        key = file, tf.distribute.get_strategy(), dtype_policy().name
+        key = file, tf.distribute.get_strategy(), frozen_dtype()
         if (tower := _TOWERS.get(key)) is None:
             tower = _TOWERS[key] = SiglipText(file)
         return tower

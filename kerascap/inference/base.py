@@ -47,6 +47,10 @@ class BaseCaptioner(ABC):
         """Whether it needs more of a file than the pixels that `load_image` gives."""
         return False
 
+    def runs_side_by_side(self, search: Search) -> bool:
+        """Whether it gains from `litert.workers`."""
+        return False
+
     @property
     def follows_prompts(self) -> bool:
         """Whether it has a `chat_model`."""

@@ -20,7 +20,8 @@ from kerascap.formats.search import Caption, Search
 from kerascap.inference.base import BaseCaptioner
 from kerascap.inference.candidates import Writer, best_caption
 from kerascap.inference.lite_search import beam_search
-from kerascap.litert.runner import THREADS, Arrays
+from kerascap.litert.runner import Arrays
+from kerascap.litert.workers import THREADS
 
 
 def refuse_lookahead(weight: float | str | None) -> None:

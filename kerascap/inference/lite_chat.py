@@ -1,6 +1,7 @@
 """Captioning with a `smolvlm-tags` model through LiteRT. Nothing here imports TensorFlow."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from kerascap.litert.llama import LiteLlama, cached_tokens
 from kerascap.litert.runner import Arrays
 from kerascap.litert.siglip import photo_vector
 from kerascap.litert.smolvlm import LiteSmolVLM
+from kerascap.litert.workers import side_by_side
 from kerascap.tags.tagger import Tagger
 from kerascap.text.chat import TAGS
 from kerascap.text.repeats import repeating_tokens
@@ -67,7 +69,8 @@ class LiteChat:
         )
 
     def describe_images(self, images: Sequence[Any], search: Search) -> list[Caption]:
-        return [self.start_writing(image, search)[0] for image in images]
+        with closing(side_by_side(partial(self.start_writing, search=search), images)) as results:
+            return [result()[0] for result in results]
 
     def start_writing(self, image: Any, search: Search) -> tuple[Caption, Writer]:
         writer = chat_writer(self._base, self._model, *self._read(image), search.block_repeats)

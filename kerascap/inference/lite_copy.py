@@ -91,6 +91,9 @@ class CopyCaptioner(BaseCaptioner):
     def follows_prompts(self) -> bool:
         return self._stored.about.decoder == _CHAT
 
+    def runs_side_by_side(self, search: Search) -> bool:
+        return self.follows_prompts and not self._keras and search.lookahead == 1
+
     @cached_property
     def chat_model(self) -> LiteSmolVLM:
         return LiteSmolVLM(self._stored.about.encoder, self._weights)
@@ -132,7 +135,7 @@ class CopyCaptioner(BaseCaptioner):
 
     def _runner(self, search: Search) -> BaseCaptioner | LiteChat:
         if self.follows_prompts:
-            return self.in_keras() if self._keras or search.lookahead < 1 else self.chat_copy
+            return self.chat_copy if self.runs_side_by_side(search) else self.in_keras()
         own = self._stored.about.search
         as_copied = (search.lookahead, search.block_repeats) == (1, own.block_repeats)
         fits = as_copied and search.max_length <= own.max_length and not self._keras

@@ -1,19 +1,19 @@
 """A pretrained matrix that no training changes, and the precision in which it is multiplied."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
+from kerascap.layers import onednn
 from kerascap.layers.basic import product
+from kerascap.layers.onednn import BFLOAT16, has_bfloat16
 
-BFLOAT16 = "bfloat16"
 _PRECISION = ContextVar("precision", default="float32")
 
 
@@ -31,22 +31,6 @@ def frozen_dtype() -> str:
     """A mixed-precision policy comes first."""
     dtype = keras.config.dtype_policy().compute_dtype
     return _PRECISION.get() if dtype == "float32" else dtype
-
-
-@cache
-def has_bfloat16() -> bool:
-    """Whether this processor does the work, and has bfloat16 products that TensorFlow can reach."""
-    about = Path("/proc/cpuinfo")
-    if tf.config.get_visible_devices("GPU") or not about.exists():
-        return False
-    if "avx512_bf16" not in about.read_text():
-        return False
-    ones = tf.ones([2, 2], BFLOAT16)
-    try:
-        tf.function(_onednn_product, autograph=False)(ones, ones, True)
-    except tf.errors.OpError:  # a build without oneDNN
-        return False
-    return True
 
 
 class FrozenDense(keras.layers.Layer):
@@ -68,14 +52,18 @@ class FrozenDense(keras.layers.Layer):
         self.kernel.assign(tf.cast(weight, product_dtype))
         self.built = True
 
+    @property
+    def _is_fast(self) -> bool:
+        return self._by_onednn and not tf.executing_eagerly()
+
     def times(self, x: tf.Tensor) -> tf.Tensor:
         """Of rows [n, in]."""
-        if not self._by_onednn:
-            return product(x, self.kernel, self.kernel.dtype)
         kernel = tf.convert_to_tensor(self.kernel)
+        if not self._is_fast:
+            return product(x, tf.transpose(kernel) if self._by_onednn else kernel, kernel.dtype)
 
         def multiplied(x: tf.Tensor, transpose: bool) -> tf.Tensor:
-            return tf.cast(_onednn_product(tf.cast(x, BFLOAT16), kernel, transpose), tf.float32)
+            return tf.cast(onednn.product(tf.cast(x, BFLOAT16), kernel, transpose), tf.float32)
 
         @tf.custom_gradient
         def forward(x: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor]]:
@@ -83,17 +71,16 @@ class FrozenDense(keras.layers.Layer):
 
         return forward(x)
 
+    def affine(self, x: tf.Tensor, bias: np.ndarray, gelu: bool = False) -> tf.Tensor:
+        """`times(x) + bias`, and GELU if asked, for no gradient. It may be left in bfloat16."""
+        if self._is_fast:
+            x, bias = tf.cast(x, BFLOAT16), tf.constant(bias, BFLOAT16)
+            return onednn.affine(x, tf.convert_to_tensor(self.kernel), bias, gelu)
+        y = self.times(x) + bias
+        return tanh_gelu(y) if gelu else y
 
-def _onednn_product(a: tf.Tensor, b: tf.Tensor, transpose: bool) -> tf.Tensor:
-    """`tf.matmul` widens bfloat16 to float32, unless TF_ENABLE_ONEDNN_OPTS changes every op."""
-    if tf.executing_eagerly():
-        return tf.matmul(a, b, transpose_b=transpose)
-    value = tf.compat.v1.AttrValue
-    attributes = {
-        "T": value(type=a.dtype.as_datatype_enum),
-        "transpose_a": value(b=False),
-        "transpose_b": value(b=transpose),
-        "_kernel": value(s=b"MklNameChangeOp"),
-    }
-    graph = tf.compat.v1.get_default_graph()
-    return graph.create_op("_MklMatMul", [a, b], name="product", attrs=attributes).outputs[0]
+
+def tanh_gelu(x: Any) -> Any:
+    """`ops.gelu(x, approximate=True)`, which takes four times as long on a CPU."""
+    scale = 2 * math.sqrt(2 / math.pi)
+    return x * keras.ops.sigmoid(x * (keras.ops.square(x) * (0.044715 * scale) + scale))

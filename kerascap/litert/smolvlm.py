@@ -8,15 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from kerascap.encoders.checkpoints import CONFIG
-from kerascap.encoders.lookup import find_preset, smolvlm_folder
+from kerascap.encoders.lookup import find_preset, smolvlm_folder, weights_file
 from kerascap.encoders.revisions import encoder_revision
 from kerascap.encoders.tensors import Tensors
 from kerascap.formats.llama import LlamaCheckpoint
 from kerascap.formats.model_folder import EncoderSpec
-from kerascap.litert import towers
-from kerascap.litert.graph import Graph, Tensor
 from kerascap.litert.llama import LiteLlama
-from kerascap.litert.runner import Arrays, ImageRunner
+from kerascap.litert.runner import Arrays
+from kerascap.litert.towers import SmolVLMTower
 from kerascap.text.chat import ChatVocabulary
 
 
@@ -31,8 +30,8 @@ class LiteSmolVLM:
         folder = smolvlm_folder(encoder.name, weights)
         encoder.check_revision(encoder_revision(encoder.name, weights))
         self._key, self.preset = f"smolvlm-{encoder.revision}", find_preset(encoder.name, weights)
-        self._config, self._tensors = json.loads((folder / CONFIG).read_bytes()), Tensors(folder)
-        self.llama = LlamaCheckpoint(self._config["text_config"], self._tensors, "model.text_model")
+        self._source, config = (encoder.name, weights), json.loads((folder / CONFIG).read_bytes())
+        self.llama = LlamaCheckpoint(config["text_config"], Tensors(folder), "model.text_model")
         self.vocabulary = ChatVocabulary(folder)
         start = len(self.vocabulary.template()[0])
         self.image_tokens = slice(start, start + self.preset.side**2)
@@ -43,7 +42,7 @@ class LiteSmolVLM:
         """[tokens, width]: the image and the prompt, and the answer's `opening`."""
         before, between, after = self.vocabulary.template()
         texts = map(self.llama.embeddings, (before, [*between, *prompt, *after, *opening]))
-        return np.concatenate([next(texts), self._tower.features(pixels), next(texts)])
+        return np.concatenate([next(texts), self.tower.features(pixels), next(texts)])
 
     @cached_property
     def language_model(self) -> LiteLlama:
@@ -53,8 +52,12 @@ class LiteSmolVLM:
         return LiteLlama(self.llama, f"{self._key}-{key}", adapter)
 
     @cached_property
-    def _tower(self) -> ImageRunner:
-        def build(graph: Graph) -> dict[str, Tensor]:
-            return {"features": towers.smolvlm(graph, self.preset, self._tensors, self._config)}
+    def tower(self) -> SmolVLMTower:
+        return smolvlm_tower(*self._source)
 
-        return ImageRunner("the image encoder", f"{self._key}-{self.preset.size}", build)
+
+def smolvlm_tower(name: str, weights: Path | None) -> SmolVLMTower:
+    path, preset = Path(weights_file(name, weights) or ""), find_preset(name, weights)
+    config = json.loads(((path if path.is_dir() else path.parent) / CONFIG).read_bytes())
+    key = f"smolvlm-{encoder_revision(name, weights)}-{preset.size}"
+    return SmolVLMTower(preset, Tensors(path), config, key)

@@ -57,7 +57,7 @@ def fine_tuning(
         "rl_learning_rate": max(usual["rl_learning_rate"], 4e-4),
     }
     if images < FEW_PHOTOS and can_replay(decoder) and distance.of_words < 1:
-        values["replay_weight"] = 1.0
+        values["replay_weight"] = 0.05
     return values
 
 

@@ -23,7 +23,8 @@ from kerascap.errors import InputError, first_line
 from kerascap.formats.hub import at_commit, is_on_hub, is_pinned
 from kerascap.formats.model_folder import Description, ModelFolder, find_model
 from kerascap.formats.training_photos import stored_record
-from kerascap.layers.frozen import BFLOAT16, frozen_precision, has_bfloat16
+from kerascap.layers.frozen import frozen_precision
+from kerascap.layers.onednn import BFLOAT16, has_bfloat16
 from kerascap.metrics.chair import Objects
 from kerascap.rewards.making import needs_captions
 from kerascap.runs.announcement import announce

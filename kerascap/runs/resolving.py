@@ -15,7 +15,7 @@ from kerascap.features.provenance import are_regions
 from kerascap.formats.model_folder import FOREIGN, Description, EncoderSpec, ModelFolder
 from kerascap.formats.search import Search
 from kerascap.layers.decoder import Decoder, find_decoder
-from kerascap.layers.frozen import BFLOAT16
+from kerascap.layers.onednn import BFLOAT16
 from kerascap.rewards.making import find_reward, needs_captions, needs_references, reward_defaults
 from kerascap.runs.choices import flag, parse_reward
 from kerascap.runs.defaults import (

@@ -1,0 +1,64 @@
+"""oneDNN's bfloat16 products, which TensorFlow ships but does not use.
+
+`tf.matmul` widens bfloat16 to float32, unless TF_ENABLE_ONEDNN_OPTS changes every op. These ops run
+only inside a `tf.function`, and have no gradient.
+"""
+
+from functools import cache
+from pathlib import Path
+
+import tensorflow as tf
+
+BFLOAT16 = "bfloat16"
+_Value = tf.compat.v1.AttrValue
+
+
+@cache
+def has_bfloat16() -> bool:
+    """Whether this processor does the work, and has bfloat16 products that TensorFlow can reach."""
+    about = Path("/proc/cpuinfo")
+    if tf.config.get_visible_devices("GPU") or not about.exists():
+        return False
+    if "avx512_bf16" not in about.read_text():
+        return False
+
+    def probe() -> tf.Tensor:
+        x = tf.ones([2, 2], BFLOAT16)
+        x = affine(product(x, x, True), x, x[0], gelu=True)[None]
+        return batch_product(x, x, True)
+
+    try:
+        with tf.init_scope():
+            tf.function(probe, autograph=False)()
+    except tf.errors.OpError:  # a build without oneDNN
+        return False
+    return True
+
+
+def product(a: tf.Tensor, b: tf.Tensor, transpose: bool) -> tf.Tensor:
+    return _op("_MklMatMul", [a, b], transpose_a=_Value(b=False), transpose_b=_Value(b=transpose))
+
+
+def batch_product(a: tf.Tensor, b: tf.Tensor, transpose: bool) -> tf.Tensor:
+    return _op("_MklBatchMatMulV2", [a, b], adj_x=_Value(b=False), adj_y=_Value(b=transpose))
+
+
+def affine(x: tf.Tensor, weight: tf.Tensor, bias: tf.Tensor, gelu: bool) -> tf.Tensor:
+    """`x @ weight.T + bias`, and then GELU's tanh form if asked, in one pass."""
+    fused = [b"BiasAdd", b"GeluApproximate"][: 1 + gelu]
+    return _op(
+        "_MklNativeFusedMatMul",
+        [x, weight, bias],
+        transpose_a=_Value(b=False),
+        transpose_b=_Value(b=True),
+        is_filter_const=_Value(b=False),
+        num_args=_Value(i=1),
+        fused_ops=_Value(list=_Value.ListValue(s=fused)),
+    )
+
+
+def _op(kind: str, inputs: list[tf.Tensor], **attributes: _Value) -> tf.Tensor:
+    attributes["T"] = _Value(type=inputs[0].dtype.as_datatype_enum)
+    attributes["_kernel"] = _Value(s=b"MklNameChangeOp")
+    graph = tf.compat.v1.get_default_graph()
+    return graph.create_op(kind, inputs, name="product", attrs=attributes).outputs[0]

@@ -1,0 +1,53 @@
+"""Several photos at once, each on a core of its own.
+
+That is quicker than all cores on one photo, whose many small ops they would wait for. A photo's
+result is the same either way.
+"""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import cache, partial
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+CORES = (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()) or 1
+THREADS = min(CORES, 4)  # each worker has a copy of the weights
+_LEAST_ITEMS = 8  # fewer do not pay for those copies
+_NAME = "litert-worker"
+
+
+def is_worker() -> bool:
+    return threading.current_thread().name.startswith(_NAME)
+
+
+def side_by_side(
+    function: Callable[[Item], Result], items: Sequence[Item]
+) -> Generator[Callable[[], Result], None, None]:
+    """For each item in order, a call that returns the function's result or raises its error."""
+    if THREADS == 1 or len(items) < _LEAST_ITEMS or is_worker():
+        yield from (partial(function, item) for item in items)
+        return
+    started: deque[Future[Result]] = deque()
+    loaded = False
+    try:
+        for item in items:
+            started.append(_pool(os.getpid()).submit(function, item))
+            # One item goes through alone, so that each model is downloaded and read only once.
+            loaded = loaded or not started[-1].exception()
+            if not loaded or len(started) > 2 * THREADS:
+                yield started.popleft().result
+        while started:
+            yield started.popleft().result
+    finally:
+        wait([future for future in started if not future.cancel()])
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """It lasts, and with it the workers' copies. A forked process has none of its threads."""
+    return ThreadPoolExecutor(THREADS, _NAME)
