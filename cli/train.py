@@ -11,7 +11,7 @@ from kerascap._support.parts import REWARDS
 from kerascap._support.paths import user_path
 from kerascap.errors import InputError
 from kerascap.formats.search import Search
-from kerascap.runs.defaults import CRITIC_EPOCHS, DEFAULTS, POOLED_DECODER
+from kerascap.runs.defaults import BFLOAT16_IMAGES, CRITIC_EPOCHS, DEFAULTS, POOLED_DECODER
 from kerascap.runs.run_folder import SETTINGS, Run, default_folder
 from kerascap.runs.settings import Settings
 from kerascap.runs.settings_file import (
@@ -139,8 +139,8 @@ BASELINES = "reinforce: moving-average or none; scst: leave-one-out or greedy; p
 )
 @setting(
     "precision",
-    "In which a pretrained language model multiplies. Trained weights stay float32.",
-    default="bfloat16 where the processor has it",
+    "In which a training step multiplies. Trained weights stay float32.",
+    default=f"bfloat16 if the processor has it, for smolvlm or {BFLOAT16_IMAGES:,} photos or more",
 )
 @setting("seed", "The same seed gives the same model.")
 @setting("strategy", "One device, all of this machine's, or the workers in TF_CONFIG.")

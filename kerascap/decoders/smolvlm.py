@@ -14,10 +14,10 @@ from kerascap.formats.search import IMPOSSIBLE
 from kerascap.layers.adapters import LowRankAdapter
 from kerascap.layers.caption_groups import CaptionGroups
 from kerascap.layers.decoder import Decoder
-from kerascap.layers.frozen import frozen_dtype
 from kerascap.layers.layout import Layout
 from kerascap.layers.llama import Attention
 from kerascap.layers.network import Tensors
+from kerascap.layers.precision import frozen_dtype
 from kerascap.layers.prefix_attention import UNSEEN, Entries, RowsByImage, attend, attend_causally
 
 _LENGTHS = "lengths"  # of the prefixes, in a context whose prompts differ

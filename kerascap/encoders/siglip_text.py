@@ -12,7 +12,8 @@ import tensorflow as tf
 from kerascap.encoders.tensors import Tensors
 from kerascap.errors import InputError
 from kerascap.layers import onednn
-from kerascap.layers.frozen import FrozenDense, frozen_dtype
+from kerascap.layers.frozen import FrozenDense
+from kerascap.layers.precision import frozen_dtype
 from kerascap.layers.tokens import lower_case
 
 PIECES = "spiece.model"

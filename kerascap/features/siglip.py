@@ -19,8 +19,8 @@ from kerascap.encoders import Encoder, find_preset, load_encoder
 from kerascap.encoders.presets import FLOAT32, Preset
 from kerascap.encoders.siglip_text import PIECES, SiglipText
 from kerascap.features.extraction import count_uncached, extract_features
-from kerascap.layers.frozen import frozen_dtype
 from kerascap.layers.inputs import Input
+from kerascap.layers.precision import frozen_dtype
 from kerascap.text import Vocabulary
 
 NAME = "siglip"

@@ -1,9 +1,6 @@
-"""A pretrained matrix that no training changes, and the precision in which it is multiplied."""
+"""A pretrained matrix that no training changes."""
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import Any
 
 import keras
@@ -13,24 +10,6 @@ import tensorflow as tf
 from kerascap.layers import onednn
 from kerascap.layers.basic import product
 from kerascap.layers.onednn import BFLOAT16, has_bfloat16
-
-_PRECISION = ContextVar("precision", default="float32")
-
-
-@contextmanager
-def frozen_precision(precision: str) -> Iterator[None]:
-    """That of the pretrained networks that are made inside. Trained weights stay float32."""
-    token = _PRECISION.set(precision)
-    try:
-        yield
-    finally:
-        _PRECISION.reset(token)
-
-
-def frozen_dtype() -> str:
-    """A mixed-precision policy comes first."""
-    dtype = keras.config.dtype_policy().compute_dtype
-    return _PRECISION.get() if dtype == "float32" else dtype
 
 
 class FrozenDense(keras.layers.Layer):
@@ -62,14 +41,7 @@ class FrozenDense(keras.layers.Layer):
         if not self._is_fast:
             return product(x, tf.transpose(kernel) if self._by_onednn else kernel, kernel.dtype)
 
-        def multiplied(x: tf.Tensor, transpose: bool) -> tf.Tensor:
-            return tf.cast(onednn.product(tf.cast(x, BFLOAT16), kernel, transpose), tf.float32)
-
-        @tf.custom_gradient
-        def forward(x: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor]]:
-            return multiplied(x, True), lambda upstream: multiplied(upstream, False)
-
-        return forward(x)
+        return tf.cast(onednn.product(tf.cast(x, BFLOAT16), kernel, False, True), tf.float32)
 
     def affine(self, x: tf.Tensor, bias: np.ndarray, gelu: bool = False) -> tf.Tensor:
         """`times(x) + bias`, and GELU if asked, for no gradient. It may be left in bfloat16."""

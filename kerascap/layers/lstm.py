@@ -1,5 +1,6 @@
 """An LSTM over words that may also be fed the image, run by the step or over whole captions."""
 
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import keras
@@ -7,6 +8,7 @@ import tensorflow as tf
 
 from kerascap.layers.activations import record, step_array
 from kerascap.layers.basic import product
+from kerascap.layers.precision import factor, matmul
 
 Memory = tuple[tf.Tensor, tf.Tensor]  # h and c, each [rows, units]
 FedImage = tuple[tf.Tensor, tf.Tensor]  # the image's vector, and its `image_gates`
@@ -33,7 +35,7 @@ def lstm_cell(
     gates: tf.Tensor, kernel: tf.Tensor, h: tf.Tensor, c: tf.Tensor
 ) -> tuple[Cell, tf.Tensor]:
     """One step in plain ops, which every export format has, and its c. gates: the input's share."""
-    i, f, g, o = tf.split(gates + tf.matmul(h, kernel), 4, axis=1)
+    i, f, g, o = tf.split(gates + matmul(h, kernel), 4, axis=1)
     i, f, g, o = tf.sigmoid(i), tf.sigmoid(f), tf.tanh(g), tf.sigmoid(o)
     c_out = f * c + i * g
     squashed = tf.tanh(c_out)
@@ -57,11 +59,12 @@ class CaptionLSTM(keras.layers.Layer):
 
     @property
     def recurrent_kernel(self) -> tf.Tensor:
-        return tf.convert_to_tensor(self.lstm.cell.recurrent_kernel)
+        kernel = self.lstm.cell.recurrent_kernel
+        return factor(id(kernel), partial(tf.convert_to_tensor, kernel))
 
     @property
     def word_kernel(self) -> tf.Tensor:
-        return self._kernel_rows(0, self.word_width)
+        return factor((id(self), "words"), partial(self._kernel_rows, 0, self.word_width))
 
     @property
     def bias(self) -> tf.Tensor:

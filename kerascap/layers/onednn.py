@@ -1,7 +1,7 @@
 """oneDNN's bfloat16 products, which TensorFlow ships but does not use.
 
 `tf.matmul` widens bfloat16 to float32, unless TF_ENABLE_ONEDNN_OPTS changes every op. These ops run
-only inside a `tf.function`, and have no gradient.
+only inside a `tf.function`, and only `product` has a gradient.
 """
 
 from functools import cache
@@ -24,7 +24,7 @@ def has_bfloat16() -> bool:
 
     def probe() -> tf.Tensor:
         x = tf.ones([2, 2], BFLOAT16)
-        x = affine(product(x, x, True), x, x[0], gelu=True)[None]
+        x = affine(product(x, x, False, True), x, x[0], gelu=True)[None]
         return batch_product(x, x, True)
 
     try:
@@ -35,8 +35,22 @@ def has_bfloat16() -> bool:
     return True
 
 
-def product(a: tf.Tensor, b: tf.Tensor, transpose: bool) -> tf.Tensor:
-    return _op("_MklMatMul", [a, b], transpose_a=_Value(b=False), transpose_b=_Value(b=transpose))
+def product(a: tf.Tensor, b: tf.Tensor, transpose_a: bool, transpose_b: bool) -> tf.Tensor:
+    flags = {"transpose_a": _Value(b=transpose_a), "transpose_b": _Value(b=transpose_b)}
+    y = _op("_MklMatMul", [a, b], **flags)
+    # As TensorFlow's own wrappers tell a tape. `tf.custom_gradient` is slow to trace.
+    told = "transpose_a", transpose_a, "transpose_b", transpose_b
+    tf.__internal__.record_gradient("_MklMatMul", [a, b], told, [y])
+    return y
+
+
+@tf.RegisterGradient("_MklMatMul")
+def _product_gradient(op: tf.Operation, upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    (a, b), of_a, of_b = op.inputs, op.get_attr("transpose_a"), op.get_attr("transpose_b")
+    return (
+        product(b, upstream, of_b, True) if of_a else product(upstream, b, False, not of_b),
+        product(upstream, a, True, of_a) if of_b else product(a, upstream, not of_a, False),
+    )
 
 
 def batch_product(a: tf.Tensor, b: tf.Tensor, transpose: bool) -> tf.Tensor:

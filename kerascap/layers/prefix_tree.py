@@ -12,6 +12,7 @@ import tensorflow as tf
 from kerascap.layers.activations import joined, written
 from kerascap.layers.layout import Embedding, Layout
 from kerascap.layers.lstm import CaptionLSTM, Cell, FedImage, Memory, lstm_cell
+from kerascap.layers.precision import matmul, rounded
 
 
 class PrefixTree(Layout):
@@ -96,10 +97,12 @@ def tree_lstm(
     def run(
         gates: tf.Tensor, kernel: tf.Tensor, h0: tf.Tensor, c0: tf.Tensor
     ) -> tuple[tf.Tensor, Callable[..., Any]]:
+        factor = rounded(kernel)
+
         def down(t: tf.Tensor, h: tf.Tensor, c: tf.Tensor, cells: Cell) -> tuple[Any, ...]:
             level = slice(starts[t], starts[t + 1])
             above = (tf.gather(part, parents[level]) for part in (h, c))
-            cell, c = lstm_cell(gates[level], kernel, *above)
+            cell, c = lstm_cell(gates[level], factor, *above)
             return t + 1, cell.h, c, written(cells, t, cell)
 
         unknown = Cell(*[tf.TensorShape(None)] * len(Cell._fields))
@@ -130,7 +133,7 @@ def tree_lstm_gradient(
     units, levels = kernel.shape[0], tf.size(starts) - 1
     d_outputs = tf.convert_to_tensor(d_outputs)
     sizes = tf.concat([[images], starts[1:] - starts[:-1]], axis=0)
-    transposed = tf.transpose(kernel)  # once: `transpose_b` would halve each level's speed
+    transposed = tf.transpose(rounded(kernel))  # `transpose_b` would halve each level's speed
     d_sigmoid, d_tanh = tf.raw_ops.SigmoidGrad, tf.raw_ops.TanhGrad
 
     def up(t: tf.Tensor, dh: tf.Tensor, dc: tf.Tensor, d_gates: Any) -> tuple[Any, ...]:
@@ -147,7 +150,7 @@ def tree_lstm_gradient(
         d_level = tf.concat(parts, axis=1)
         dh, dc = (
             tf.math.unsorted_segment_sum(part, parents[level], sizes[t])
-            for part in (tf.matmul(d_level, transposed), dc * f)
+            for part in (matmul(d_level, transposed), dc * f)
         )
         return t - 1, dh, dc, d_gates.write(t, d_level)
 
@@ -160,4 +163,4 @@ def tree_lstm_gradient(
         shape_invariants=(tf.TensorShape([]), rows, rows, tf.TensorShape(None)),
     )
     d_gates = joined(d_gates, 4 * units)
-    return d_gates, tf.matmul(joined(cells.h_in, units), d_gates, transpose_a=True), dh, dc
+    return d_gates, matmul(joined(cells.h_in, units), d_gates, transpose_a=True), dh, dc

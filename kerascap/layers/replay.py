@@ -12,6 +12,7 @@ import tensorflow as tf
 from kerascap.layers.activations import PROBABILITIES, Activations, joined, step_array
 from kerascap.layers.decoder import Decoder
 from kerascap.layers.lstm import CaptionLSTM, Cell, FedImage, Memory
+from kerascap.layers.precision import matmul
 from kerascap.layers.prefix_tree import PrefixTree, tree_lstm_gradient
 from kerascap.layers.softmax import chosen_log, logit_gradient
 from kerascap.layers.tokens import with_start
@@ -96,7 +97,7 @@ class _Replay(PrefixTree):
 def _dense_gradient(inputs: tf.Tensor, kernel: tf.Tensor, upstream: tf.Tensor) -> tuple[Any, ...]:
     """Of `inputs @ kernel + bias`, for each of the three."""
     return (
-        tf.matmul(upstream, kernel, transpose_b=True),
-        tf.matmul(inputs, upstream, transpose_a=True),
+        matmul(upstream, kernel, transpose_b=True),
+        matmul(inputs, upstream, transpose_a=True),
         tf.raw_ops.BiasAddGrad(out_backprop=upstream),
     )

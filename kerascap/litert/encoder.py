@@ -31,7 +31,8 @@ def tower_encoder(name: str, weights: Path | None, grid: int) -> TowerEncoder | 
     """If there is one for these features. It needs no Keras network, and no converter."""
     preset = find_preset(name, weights)
     if (name, weights, grid) == ("siglip", None, 0):
-        return TowerEncoder(name, preset.size, siglip_tower(preset))
+        pooling = siglip_tower(preset)
+        return TowerEncoder(name, preset.size, lambda pixels: pooling.features(pixels)[0])
     if name != "smolvlm" or grid != preset.side:
         return None
     tower = smolvlm_tower(name, weights)

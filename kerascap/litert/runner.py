@@ -11,6 +11,7 @@ from ai_edge_litert.interpreter import Interpreter
 
 from kerascap._support.caching import cached
 from kerascap._support.console import say
+from kerascap._support.last_image import LastImage
 from kerascap._support.version import __version__
 from kerascap.litert.graph import SIGNATURE, Graph, Tensor
 from kerascap.litert.workers import CORES, THREADS, is_worker
@@ -23,14 +24,12 @@ Arrays = dict[str, np.ndarray]
 class Runner:
     """`build` adds ops to a graph and names its outputs. `key` identifies them in the cache.
 
-    A first conversion is announced, if it has a `label`. Each of `side_by_side`'s workers has its
-    own copy, and other threads take turns with one.
+    Each of `side_by_side`'s workers has its own copy, and other threads take turns with one.
     """
 
     def __init__(self, label: str, key: str, build: Callable[[Graph], Mapping[str, Tensor]]):
         def write(file: Path) -> None:
-            if label:
-                say(f"Converting {label} for LiteRT, once")
+            say(f"Converting {label} for LiteRT, once")
             graph = Graph(INT8)
             graph.write(file, build(graph))
 
@@ -51,3 +50,14 @@ class Runner:
             interpreter = Interpreter(model_content=self._content, num_threads=threads)
             holder.run = interpreter.get_signature_runner(SIGNATURE)
         return holder.run
+
+
+class ImageRunner(Runner):
+    """Of a graph from `pixels` to `features`."""
+
+    def __init__(self, label: str, key: str, build: Callable[[Graph], Tensor]):
+        super().__init__(label, key, lambda graph: {"features": build(graph)})
+        self._last = LastImage[np.ndarray]()
+
+    def features(self, pixels: np.ndarray) -> np.ndarray:
+        return self._last.get(pixels, lambda pixels: self(pixels=pixels)["features"])

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +13,9 @@ from kerascap.encoders.revisions import encoder_revision
 from kerascap.encoders.tensors import Tensors
 from kerascap.formats.llama import LlamaCheckpoint
 from kerascap.formats.model_folder import EncoderSpec
+from kerascap.litert import towers
 from kerascap.litert.llama import LiteLlama
-from kerascap.litert.runner import Arrays
-from kerascap.litert.towers import SmolVLMTower
+from kerascap.litert.runner import Arrays, ImageRunner
 from kerascap.text.chat import ChatVocabulary
 
 
@@ -52,12 +52,13 @@ class LiteSmolVLM:
         return LiteLlama(self.llama, f"{self._key}-{key}", adapter)
 
     @cached_property
-    def tower(self) -> SmolVLMTower:
+    def tower(self) -> ImageRunner:
         return smolvlm_tower(*self._source)
 
 
-def smolvlm_tower(name: str, weights: Path | None) -> SmolVLMTower:
+def smolvlm_tower(name: str, weights: Path | None) -> ImageRunner:
     path, preset = Path(weights_file(name, weights) or ""), find_preset(name, weights)
     config = json.loads(((path if path.is_dir() else path.parent) / CONFIG).read_bytes())
     key = f"smolvlm-{encoder_revision(name, weights)}-{preset.size}"
-    return SmolVLMTower(preset, Tensors(path), config, key)
+    build = partial(towers.smolvlm, preset=preset, tensors=Tensors(path), config=config)
+    return ImageRunner("the image encoder", key, build)

@@ -11,20 +11,21 @@ from kerascap.formats.model_folder import ModelFolder
 from kerascap.inference.captioner import Captioner, domain_vectors
 from kerascap.layers.inputs import split_inputs, with_inputs
 from kerascap.runs.corpus import Corpus
+from kerascap.runs.fitting import Fitter
 from kerascap.runs.history import ENOUGH_IMAGES
 from kerascap.runs.plan import ModelPlan
-from kerascap.runs.run_folder import Run
 
 _AT_ONCE = 250
 
 
-def fit_confidence(model: Captioner, plan: ModelPlan, corpus: Corpus, run: Run) -> None:
+def fit_confidence(model: Captioner, plan: ModelPlan, fitter: Fitter) -> None:
     """Under the search that it ships with. A start that is kept has learnt no new domain."""
+    corpus, run = fitter.corpus, fitter.run
     is_start = run.state.best["stage"] == "start"
     start = plan.start if is_start and isinstance(plan.start, ModelFolder) else None
     model.domain = start.domain if start else _domain(model, corpus)
     if corpus.val_scorer is not None and len(corpus.val_examples) >= ENOUGH_IMAGES:
-        found = model.describe_features(corpus.val_features)
+        found = fitter.described.get(model.search) or model.describe_features(corpus.val_features)
         right = corpus.val_scorer.cider_per_image([caption.text for caption in found]) >= RIGHT
         model.calibration = Calibration.fit(found, model.evidence_of(corpus.val_features), right)
     elif start and start.about.search == plan.search:

@@ -24,6 +24,7 @@ RL_ALONE: dict[str, Any] = {
     "method_options": {"temperature": 0.8},
 }
 CRITIC_EPOCHS = 2  # for a baseline that needs a value network
+BFLOAT16_IMAGES = 500  # on fewer, a small decoder's steps are too little of a run to matter
 MOST_EPOCHS = 40  # that a small set gets, to reach its decoder's `least_steps`
 
 

@@ -1,7 +1,7 @@
 """Running one stage of a run: fitting a trainer, and committing each epoch so that it resumes."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from kerascap._support.console import say
+from kerascap.formats.search import Caption, Search
 from kerascap.runs.checkpoints import restore_checkpoint, save_checkpoint
 from kerascap.runs.corpus import Corpus
 from kerascap.runs.distributed import Cluster
@@ -21,7 +22,8 @@ from kerascap.runs.history import (
     report_epoch,
 )
 from kerascap.runs.plan import Schedule
-from kerascap.runs.run_folder import Run, Writer, deciding_score
+from kerascap.runs.run_folder import Run, Writer
+from kerascap.runs.selection import select
 from kerascap.training.callbacks import EpochEnd, Periodically, ProgressBar, Validation
 from kerascap.training.optimizer import FusedAdam
 from kerascap.training.trainer import Trainer
@@ -36,12 +38,14 @@ class Fitter:
 
     Attributes:
         callbacks: the user's, for the stages that are validated.
+        described: the best model's validation captions, if this process has searched for them.
     """
 
     corpus: Corpus
     run: Run
     cluster: Cluster
     callbacks: Sequence[keras.callbacks.Callback] = ()
+    described: dict[Search, list[Caption]] = field(default_factory=dict)
 
     def is_due(self, schedule: Schedule) -> bool:
         return bool(schedule.epochs) and schedule.stage not in self.run.state.stages_done
@@ -140,13 +144,12 @@ class Fitter:
         writers: dict[str, Writer] = {}
         stale = 0
         if validation:
-            writers |= self._chosen(record, validation)
-            if len(self.corpus.val_examples) >= ENOUGH_IMAGES:
-                # XE may well fall below the start before it, or RL after it, rises above.
-                rivals = [r for r in state.validated if r["stage"] != "start"]
-                rivals = rivals if state.records("xe") else state.validated
-                scores = list(map(deciding_score, rivals))
-                stale = min(len(scores) - 1 - int(np.argmax(scores)), record["epoch"])
+            role, stale = select(state, validation.ciders(), bool(validation.judge))
+            stale *= len(self.corpus.val_examples) >= ENOUGH_IMAGES
+            writers = {role: validation.save} if role else {}
+            if role == "best":
+                self.described.clear()
+                self.described.update(validation.described)
         stop = ""
         if stale >= schedule.patience:
             measure = "the validation score" if "val_score" in record else "validation CIDEr"
@@ -167,20 +170,3 @@ class Fitter:
             report_captions(self.corpus.val_examples, validation.captions)
         if stop and record["epoch"] < epochs:
             say(f"Stopping {LABELS[stage]} early: {stop}.")
-
-    def _chosen(self, record: dict[str, Any], validation: Validation) -> dict[str, Writer]:
-        """The roles that this epoch's model takes."""
-        state, stage, score = self.run.state, record["stage"], deciding_score(record)
-        has_start = bool(state.records("start"))
-        unable = len(self.corpus.val_examples) < ENOUGH_IMAGES and "start" not in state.files
-        # A tie goes to the later epoch: on a few images, many epochs score alike.
-        if score >= deciding_score(state.best) or (unable and has_start and stage == "xe"):
-            state.best, state.val_ciders["best"] = record, validation.ciders()
-            if stage == ("start" if has_start else "xe"):
-                state.val_ciders["start"] = state.val_ciders["best"]
-            if stage == "xe":
-                state.files.pop("xe_best", None)
-            return {"best": validation.save}
-        if stage == "xe" and score >= max(map(deciding_score, state.records("xe"))):
-            return {"xe_best": validation.save}
-        return {}

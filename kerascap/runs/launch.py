@@ -23,8 +23,8 @@ from kerascap.errors import InputError, first_line
 from kerascap.formats.hub import at_commit, is_on_hub, is_pinned
 from kerascap.formats.model_folder import Description, ModelFolder, find_model
 from kerascap.formats.training_photos import stored_record
-from kerascap.layers.frozen import frozen_precision
 from kerascap.layers.onednn import BFLOAT16, has_bfloat16
+from kerascap.layers.precision import precision
 from kerascap.metrics.chair import Objects
 from kerascap.rewards.making import needs_captions
 from kerascap.runs.announcement import announce
@@ -161,7 +161,7 @@ def _fit(plan: Plan, fitter: Fitter, digests: dict[str, str]) -> None:
         run.state.data = digests
         run.commit()
 
-    with _failures_explained(fitter), frozen_precision(_precision(plan.saved.precision)):
+    with _failures_explained(fitter), precision(_usable(plan.saved.precision)):
         fitter.as_chief(begin)
         if not run.state.commits:
             raise InputError(
@@ -171,7 +171,7 @@ def _fit(plan: Plan, fitter: Fitter, digests: dict[str, str]) -> None:
     fitter.as_chief(run.finish)
 
 
-def _precision(asked: str | None) -> str:
+def _usable(asked: str | None) -> str:
     if asked == BFLOAT16 and not has_bfloat16():
         warn("this computer has no bfloat16 products, so the run multiplies in float32.")
         return FLOAT32

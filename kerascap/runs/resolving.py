@@ -19,6 +19,7 @@ from kerascap.layers.onednn import BFLOAT16
 from kerascap.rewards.making import find_reward, needs_captions, needs_references, reward_defaults
 from kerascap.runs.choices import flag, parse_reward
 from kerascap.runs.defaults import (
+    BFLOAT16_IMAGES,
     CRITIC_EPOCHS,
     DEFAULTS,
     POOLED_DECODER,
@@ -93,7 +94,7 @@ def resolved(asked: Settings, facts: Facts) -> Settings:
     if facts.distance:
         values |= _fine_tuning(asked, decoder, values | given, facts.images, facts.distance)
     values |= _by_method(asked, method, values) | inherited | given
-    if facts.has_bfloat16 and base.is_pretrained:
+    if facts.has_bfloat16 and (base.is_pretrained or facts.images >= BFLOAT16_IMAGES):
         values = {"precision": BFLOAT16} | values
     if values["encoder"] != FOREIGN:
         preset = find_preset(values["encoder"], asked.encoder_weights)

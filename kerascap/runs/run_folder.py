@@ -38,7 +38,7 @@ class RunState:
     best: the history's record of the best checkpoint.
     step: how far the trainer's checkpoint is into the epoch under way.
     val_ciders: each validation image's CIDEr, for the roles start and best. A run without a
-        start has its best XE epoch's there.
+        start has its best XE epoch's there. Under top are those of the highest-scoring epoch.
     """
 
     data: dict[str, str] = field(default_factory=dict)

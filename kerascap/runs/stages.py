@@ -67,7 +67,7 @@ def run_stages(plan: Plan, fitter: Fitter) -> None:
     if fitter.run.state.best.get("stage") == "start" and fitter.cluster.chief:
         _warn_of_no_gain(fitter.run.state)
     fitter.as_chief(choose)
-    fitter.as_chief(lambda: fit_confidence(load("best"), plan.model, fitter.corpus, fitter.run))
+    fitter.as_chief(lambda: fit_confidence(load("best"), plan.model, fitter))
     if fitter.cluster.chief:
         say_gain(fitter.run.state)
 

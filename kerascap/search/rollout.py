@@ -6,6 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from kerascap.layers.activations import Activations, recording, written
+from kerascap.layers.precision import fixed_weights
 from kerascap.search.step import State, Step, any_rows, row_count, special_ids, take_rows
 
 # (logits [rows, vocabulary], each open caption's row, each open caption's number, time) to words
@@ -53,11 +54,12 @@ def roll_out(
     first = tf.fill([images], special.start)
     shapes = tf.TensorShape([]), any_rows(state), *[tf.TensorShape([None])] * 4
     unknown = tf.nest.map_structure(lambda _: tf.TensorShape(None), activations)
-    *_, tokens, kept = tf.while_loop(
-        lambda time, state, last, *_: (time < max_length) & (tf.size(last) > 0),
-        extend,
-        (tf.constant(0), state, first, numbers, numbers // copies, tokens, dict(activations)),
-        shape_invariants=(*shapes, unknown),
-    )
+    with fixed_weights():
+        *_, tokens, kept = tf.while_loop(
+            lambda time, state, last, *_: (time < max_length) & (tf.size(last) > 0),
+            extend,
+            (tf.constant(0), state, first, numbers, numbers // copies, tokens, dict(activations)),
+            shape_invariants=(*shapes, unknown),
+        )
     activations.update(kept)
     return tf.reshape(tokens, [images, copies, max_length])

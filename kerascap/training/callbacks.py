@@ -12,7 +12,7 @@ import keras
 import numpy as np
 
 from kerascap._support.console import progress
-from kerascap.formats.search import Search
+from kerascap.formats.search import Caption, Search
 from kerascap.inference.captioner import Captioner
 from kerascap.metrics import Scorer
 from kerascap.text import tokenize
@@ -58,7 +58,7 @@ class Validation(keras.callbacks.Callback):
         self.judge = judge
         self.choose_search, self.search = choose_search, captioner.search
         self.captions: list[str] = []
-        self._searched: dict[Search, list[str]] = {}
+        self._searched: dict[Search, list[Caption]] = {}
 
     def scores(self) -> dict[str, float]:
         started, self._searched, self.search = time.monotonic(), {}, self.captioner.search
@@ -98,11 +98,16 @@ class Validation(keras.callbacks.Callback):
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         logs.update(self.scores())
 
+    @property
+    def described(self) -> dict[Search, list[Caption]]:
+        """The latest captions under the search that won, if it gave their scores."""
+        return {search: found for search, found in self._searched.items() if search == self.search}
+
     def ciders(self) -> list[float]:
         """Each image's latest CIDEr, under the search that won."""
         if self.scorer is None:
             return []
-        captions = self._searched.get(self.search, self.captions)
+        captions = self._under(self.search) if self.described else self.captions
         return self.scorer.cider_per_image(captions).round(4).tolist()
 
     def save(self, folder: str | Path) -> None:
@@ -115,9 +120,8 @@ class Validation(keras.callbacks.Callback):
 
     def _under(self, search: Search) -> list[str]:
         if search not in self._searched:
-            found = self.captioner.describe_features(self.features, search)
-            self._searched[search] = [caption.text for caption in found]
-        return self._searched[search]
+            self._searched[search] = self.captioner.describe_features(self.features, search)
+        return [caption.text for caption in self._searched[search]]
 
 
 class ProgressBar(keras.callbacks.Callback, AbstractContextManager):

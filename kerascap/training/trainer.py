@@ -11,6 +11,7 @@ import tensorflow as tf
 from kerascap.features.batches import Batch
 from kerascap.layers.configurable import Configurable
 from kerascap.layers.network import ImageTextNetwork
+from kerascap.layers.precision import training_step, wants_bfloat16
 from kerascap.rewards.serialization import (
     deserialize_reward,
     load_reward_arrays,
@@ -37,6 +38,7 @@ class Trainer(Configurable):
         super().__init__()
         self.trackers = [keras.metrics.Mean(name=name) for name in (*logged, *self.also_logs)]
         self._evaluations = 0  # under way: each replica has its own
+        self._in_bfloat16 = wants_bfloat16()
         self.built = True
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
@@ -146,6 +148,7 @@ def _as_read(step: Callable[[Any, Batch], Logs]) -> Callable[[Any, Batch], Logs]
                 f"The captions have {batch.special}, but the network has {self.special}. Make it "
                 "with `for_vocabulary`."
             )
-        return step(self, batch._replace(features=batch.features_for(self.reader)))
+        with training_step(self._in_bfloat16):
+            return step(self, batch._replace(features=batch.features_for(self.reader)))
 
     return on_batch

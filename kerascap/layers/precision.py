@@ -1,0 +1,87 @@
+"""In which precision a run multiplies. Trained weights, and all between products, stay float32."""
+
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+import keras
+import tensorflow as tf
+
+from kerascap.layers import onednn
+from kerascap.layers.onednn import BFLOAT16, has_bfloat16
+
+_ASKED = ContextVar("asked", default="float32")
+_IN_STEP = ContextVar("in_step", default=False)
+_LOOP: ContextVar[tuple[tf.Graph, dict[Hashable, tf.Tensor]] | None]
+_LOOP = ContextVar("loop", default=None)
+
+
+@contextmanager
+def precision(name: str) -> Iterator[None]:
+    """That of the trainers and the pretrained networks that are made inside."""
+    token = _ASKED.set(name)
+    try:
+        yield
+    finally:
+        _ASKED.reset(token)
+
+
+def frozen_dtype() -> str:
+    """Of a pretrained network's matrices. A mixed-precision policy comes first."""
+    dtype = keras.config.dtype_policy().compute_dtype
+    return _ASKED.get() if dtype == "float32" else dtype
+
+
+def wants_bfloat16() -> bool:
+    return _ASKED.get() == BFLOAT16 and has_bfloat16()
+
+
+@contextmanager
+def training_step(in_bfloat16: bool) -> Iterator[None]:
+    """Only a training step rounds trained weights, so validation sees the model as it ships."""
+    token = _IN_STEP.set(in_bfloat16)
+    try:
+        yield
+    finally:
+        _IN_STEP.reset(token)
+
+
+def is_rounding() -> bool:
+    return _IN_STEP.get() and not tf.executing_eagerly()
+
+
+@contextmanager
+def fixed_weights() -> Iterator[None]:
+    """For tracing a loop that changes no weight, and needs no gradient."""
+    token = _LOOP.set((tf.compat.v1.get_default_graph(), {}) if is_rounding() else None)
+    try:
+        yield
+    finally:
+        _LOOP.reset(token)
+
+
+def factor(key: Hashable, read: Callable[[], tf.Tensor]) -> tf.Tensor:
+    """`read()`, a weight for `matmul`. `fixed_weights` rounds it once, before the loop."""
+    if not (loop := _LOOP.get()):
+        return read()
+    graph, known = loop
+    if key not in known:
+        with graph.as_default():
+            known[key] = rounded(read())
+    return known[key]
+
+
+def rounded(x: tf.Tensor) -> tf.Tensor:
+    """As `matmul` would round it."""
+    return tf.cast(x, BFLOAT16) if is_rounding() else x
+
+
+def matmul(
+    a: tf.Tensor, b: tf.Tensor, transpose_a: bool = False, transpose_b: bool = False
+) -> tf.Tensor:
+    """`tf.matmul` of two float32 matrices, in the precision of the training step under way."""
+    if not is_rounding():
+        return tf.matmul(a, b, transpose_a, transpose_b)
+    y = onednn.product(rounded(a), rounded(b), transpose_a, transpose_b)
+    # The reshape sums a sparse gradient, as of a gather, while that is still in float32.
+    return tf.reshape(tf.cast(y, tf.float32), [-1 if n is None else n for n in y.shape])

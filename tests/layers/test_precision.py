@@ -1,0 +1,103 @@
+"""Training in bfloat16, against float32."""
+
+import itertools
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from kerascap.encoders.siglip_text import SiglipText
+from kerascap.layers.onednn import has_bfloat16
+from kerascap.layers.precision import matmul, precision, training_step
+from kerascap.training import SCSTTrainer, XETrainer
+from tests.small import FROM_SCRATCH, mixed_batch, scrambled, small_decoder
+from tests.small_smolvlm import batch_of_texts, small_smolvlm
+
+pytestmark = pytest.mark.skipif(not has_bfloat16(), reason="needs bfloat16 products")
+
+
+def assert_rounded(found, expected, most):
+    found, expected = (np.concatenate([np.ravel(x) for x in one]) for one in (found, expected))
+    assert 0 < np.linalg.norm(found - expected) < most * np.linalg.norm(expected)
+
+
+def update_of(trainer, batch):
+    """The gradient of one step."""
+    trainer.compile(keras.optimizers.SGD(1.0))
+    before = [weight.numpy() for weight in trainer.learners()]
+    tf.function(trainer.train_step, autograph=False)(batch)
+    return [old - weight.numpy() for old, weight in zip(before, trainer.learners(), strict=True)]
+
+
+@pytest.mark.parametrize("flags", list(itertools.product([False, True], repeat=2)))
+@pytest.mark.parametrize("sizes", [(3, 5, 7), (70, 130, 300), (1, 40, 1)])
+def test_a_product_and_its_gradients(flags, sizes):
+    random, (rows, inner, columns) = np.random.default_rng(0), sizes
+    a, b, weights = (
+        random.normal(size=shape).astype("f4")
+        for shape in ((rows, inner), (inner, columns), (rows, columns))
+    )
+    pair = [tf.constant(x.T if flag else x) for x, flag in zip((a, b), flags, strict=True)]
+
+    def results(rounding):
+        with training_step(rounding), tf.GradientTape() as tape:
+            tape.watch(pair)
+            y = matmul(*pair, *flags)
+            total = tf.reduce_sum(y * weights)
+        return [y, *tape.gradient(total, pair)]
+
+    assert_rounded(tf.function(results, autograph=False)(True), results(False), 0.02)
+
+
+@pytest.mark.parametrize("name", FROM_SCRATCH)
+def test_a_cross_entropy_step_of_each_small_decoder(name):
+    def update(dtype):
+        with precision(dtype):
+            return update_of(XETrainer(small_decoder(name)), mixed_batch())
+
+    assert_rounded(update("bfloat16"), update("float32"), 0.1)
+
+
+@pytest.mark.parametrize("name", ["policy", "attention"])
+def test_an_scst_step_rolls_out_with_the_weights_of_the_moment(name):
+    def reward(samples, batch):
+        return tf.reduce_sum(tf.cast(samples == 4, tf.float32), axis=2)
+
+    def updates(dtype):
+        batch = mixed_batch()
+        with precision(dtype):
+            trainer = SCSTTrainer(small_decoder(name), reward, samples=3, max_length=4)
+        trainer.compile(keras.optimizers.SGD(1.0))
+        step = tf.function(trainer.train_step, autograph=False)
+        step(batch)
+        before = [weight.numpy() for weight in scrambled(trainer.decoder, seed=1).trainable_weights]
+        step(batch)
+        return [old - w.numpy() for old, w in zip(before, trainer.learners(), strict=True)]
+
+    assert_rounded(updates("bfloat16"), updates("float32"), 0.1)
+
+
+def test_a_step_of_smolvlm(smolvlm_folder):
+    def update(dtype):
+        with precision(dtype):
+            decoder, vocabulary = small_smolvlm(smolvlm_folder)
+            trainer = XETrainer(scrambled(decoder, 0.2))
+        return update_of(
+            trainer, batch_of_texts([["a red dog", "a cat"], ["a circle"]], vocabulary)
+        )
+
+    assert_rounded(update("bfloat16"), update("float32"), 0.15)
+
+
+@pytest.mark.parametrize("texts", [["a red dog", "A cat."], []])
+def test_siglips_text_tower(siglip_folder, texts):
+    def vectors(dtype):
+        with precision(dtype):
+            tower = SiglipText(siglip_folder / "model.safetensors")
+        return tf.function(tower.__call__, autograph=False)(tf.constant(texts, tf.string))
+
+    if texts:
+        assert_rounded(vectors("bfloat16"), vectors("float32"), 0.1)
+    else:  # a device's share of a batch may be empty
+        assert len(vectors("bfloat16")) == 0
