@@ -141,7 +141,9 @@ class ReportedRun:
 
 
 def rl_start(state: RunState) -> Record:
-    """The epoch whose model RL began with: XE's best and, of equals, the last; or the start."""
+    """The epoch whose model RL began with."""
+    if state.xe_epoch:
+        return state.records("xe")[state.xe_epoch - 1]
     earlier = state.records("xe") or state.records("start")
     return max(reversed(earlier), key=deciding_score)
 

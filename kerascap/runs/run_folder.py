@@ -39,6 +39,7 @@ class RunState:
     step: how far the trainer's checkpoint is into the epoch under way.
     val_ciders: each validation image's CIDEr, for the roles start and best. A run without a
         start has its best XE epoch's there. Under top are those of the highest-scoring epoch.
+    xe_epoch: the one that RL starts from, if the run has recorded it.
     """
 
     data: dict[str, str] = field(default_factory=dict)
@@ -50,6 +51,7 @@ class RunState:
     finished: bool = False
     step: int = 0
     val_ciders: dict[str, list[float]] = field(default_factory=dict)
+    xe_epoch: int = 0
 
     @property
     def has_learnt(self) -> bool:

@@ -33,7 +33,10 @@ def select(state: RunState, ciders: list[float], judged: bool) -> tuple[str | No
         if stage == ("start" if starts else "xe"):
             state.val_ciders["start"] = ciders
         if stage == "xe":
+            state.xe_epoch = record["epoch"]
             state.files.pop("xe_best", None)
         return "best", stale
-    is_behind_start = state.best["stage"] == "start"
-    return ("xe_best" if stage == "xe" and level and is_behind_start else None), stale
+    if stage == "xe" and level and state.best["stage"] == "start":
+        state.xe_epoch = record["epoch"]
+        return "xe_best", stale
+    return None, stale

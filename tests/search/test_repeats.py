@@ -62,6 +62,26 @@ def test_a_model_that_stutters_cannot(beam):
     assert repeating(*RepeatBlocker(vocabulary, 14).start(*plain)) == 0
 
 
+CHINESE = Vocabulary.learn(["一只狗在草地上慢跑。"], "cased", 1)
+
+
+@pytest.mark.parametrize(
+    ("written", "blocked"),
+    [
+        ("慢", ""),  # 慢慢 is a word
+        ("草地草", "地"),
+        ("一只狗在一只", ""),  # a pair is one word, and may come again
+        ("在草地上跑在草地", "上"),
+    ],
+)
+def test_a_script_without_spaces_has_its_own_rule(written, blocked):
+    tokens = CHINESE.encode(written)
+    found = blocked_after(" ".join(CHINESE.tokens[token] for token in tokens), CHINESE)
+    assert found.replace("##", "") == blocked
+    assert CHINESE.decode(repeating_tokens(CHINESE, tokens)) == blocked
+    assert not repeats(tokenize(written)) and repeats(tokenize(written + blocked)) == bool(blocked)
+
+
 def test_the_rule_in_python_blocks_the_same_tokens():
     random = np.random.default_rng(0)
     for choices in [TOKENS[4:]] * 10 + [["a", "A", "gir", "##l", "##,"]] * 20:

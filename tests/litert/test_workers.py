@@ -1,0 +1,57 @@
+"""Photos side by side, against one after the other."""
+
+import threading
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from kerascap.data import load_image, sample_scenes
+from kerascap.encoders import load_encoder
+from kerascap.litert import workers
+from kerascap.litert.encoder import tower_encoder
+from kerascap.litert.runner import Runner
+from kerascap.litert.workers import side_by_side
+
+
+@pytest.fixture(autouse=True)
+def two_workers(monkeypatch):
+    monkeypatch.setattr(workers, "THREADS", 2)
+
+
+def test_results_come_in_order_and_an_error_is_only_its_items():
+    results = list(side_by_side(lambda n: 60 // n, [0, 1, 2, 3, 0, 4, 5, 6, 10]))
+    for failed in results.pop(4), results.pop(0):
+        with pytest.raises(ZeroDivisionError):
+            failed()
+    assert [result() for result in results] == [60, 30, 20, 15, 12, 10, 6]
+
+
+def test_leaving_early_leaves_the_rest_undone():
+    done = []
+    with closing(side_by_side(done.append, range(100))) as results:
+        next(results)()
+    assert 0 < len(done) <= 5
+
+
+def test_a_workers_copy_gives_the_same_bits():
+    random, threads = np.random.default_rng(0), set()
+    weight, rows = random.normal(size=(40, 64)).astype("f4"), list(random.normal(size=(20, 3, 64)))
+    run = Runner("a test", "copies", lambda graph: {"y": graph.input("x", 1, 64).dense(weight)})
+
+    def product(x):
+        threads.add(threading.current_thread())
+        return run(x=x)["y"]
+
+    found = [result() for result in side_by_side(product, rows)]
+    assert threading.current_thread() not in threads
+    np.testing.assert_array_equal(found, list(map(product, rows)))
+
+
+def test_the_towers_encode_as_keras_does(small_siglip, smolvlm_folder):
+    for named in ("siglip", None, 0), ("smolvlm", smolvlm_folder, 2):
+        plain = load_encoder(*named)
+        images = np.stack([load_image(scene, plain.size) for scene in sample_scenes(9)])
+        found = tower_encoder(*named).encode(images)
+        np.testing.assert_allclose(found, plain.encode(images), atol=0.02)
+    assert tower_encoder("siglip", None, 2) is tower_encoder("pixels", None, 0) is None
