@@ -24,7 +24,7 @@ def test_a_farther_set_gets_more_training():
     near, german, aerial = (
         resolved(SMALL, images=1000, distance=d) for d in (NEAR, GERMAN, AERIAL)
     )
-    assert (near.epochs, german.epochs, aerial.epochs) == (4, 8, 8)
+    assert (near.epochs, german.epochs, aerial.epochs) == (4, 6, 6)
     assert german.learning_rate == 1.5 * near.learning_rate == 1.5 * aerial.learning_rate
     assert (near.image_rate_share, german.image_rate_share, aerial.image_rate_share) == (
         0.1,

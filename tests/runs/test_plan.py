@@ -11,6 +11,7 @@ from kerascap.errors import InputError
 from kerascap.formats import EncoderSpec
 from kerascap.rewards import SiglipReward
 from kerascap.runs.defaults import RL_ALONE
+from kerascap.runs.fine_tuning import Distance
 from kerascap.runs.settings_file import changed, flat
 from tests.plans import plan_of, resolved
 
@@ -26,7 +27,7 @@ TABLE = [
     (
         {},
         {},
-        {"decoder": "attention", "encoder": "dinov2-small", "grid": 8, "tokenizer": "word"}
+        {"decoder": "attention", "encoder": "dinov2-small", "grid": 8, "tokenizer": "cased"}
         | {"epochs": 6, "learning_rate": 2e-3, "label_smoothing": 0.1, "batch_size": 20}
         | {"rl_epochs": 7, "samples": 5, "rl_learning_rate": 2e-4, "baseline": "leave-one-out"}
         | {"value_epochs": 0, "patience": 4, "beam": 3, "choose_search": True},
@@ -59,13 +60,13 @@ TABLE = [
     # A model to start from
     (
         {"init": "general-small"},
-        {"max_length": 5},
-        {"tokenizer": "cased", "learning_rate": 5e-4, "label_smoothing": 0, "choose_search": True},
+        {"max_length": 5, "distance": Distance(3.8)},
+        {"tokenizer": "cased", "learning_rate": 2e-3, "epochs": 3, "choose_search": True},
     ),
     (
         {"init": "general-small"},
-        {"another_language": True},
-        {"learning_rate": 2e-3, "label_smoothing": 0.1},
+        {"distance": Distance(7.5)},
+        {"learning_rate": 3e-3, "epochs": 6},
     ),
     ({"init": "general", "epochs": 0}, {"seldom_repeat": False}, {"block_repeats": True}),
     ({"init": "general"}, {"max_length": 5}, {"learning_rate": 1e-3, "max_length": 24}),

@@ -87,10 +87,6 @@ def test_only_the_attention_decoder_is_smoothed_unasked(asked, expected):
     assert smoothing(changed(new, asked)) == smoothing(changed(resolved(new), asked)) == expected
 
 
-def test_fine_tuning_is_not_smoothed_unasked():
-    assert smoothing(Settings(init="flickr8k-small")) == 0
-
-
 def test_a_run_that_saved_no_smoothing_is_repeated_without(tmp_path):
     saved = Path(__file__).parents[1] / "fixtures/format-1/stopped-in-rl/settings.json"
     assert smoothing(read_settings(saved)) == 0
