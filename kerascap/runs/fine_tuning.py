@@ -12,6 +12,7 @@ from kerascap.runs.defaults import epochs_for
 
 FEW_PHOTOS = 200  # from fewer, a model learns its photos by heart and forgets all others
 _LOSSES = 4.5, 6.0  # of captions in the start's language, and in another
+_PHRASES = 3.5, 4.5  # losses of everyday phrases, and of those of a trade
 _SHIFTS = 0.1, 0.4  # of everyday photos, and of aerial ones
 _STEPS_AN_EPOCH = 5  # at least
 _FEW_CAPTIONS = 1000
@@ -45,7 +46,7 @@ def fine_tuning(
     """Those that differ from the `usual` ones, which suit a decoder that learns from nothing."""
     batch_size = min(usual["batch_size"], math.ceil(images / _STEPS_AN_EPOCH))
     share = (1 + max(distance.of_words, distance.of_photos)) / 2
-    least = math.ceil(share * part_defaults(decoder)["epochs"])
+    least = max(2, math.ceil(share * part_defaults(decoder)["epochs"]))
     values = {
         "batch_size": batch_size,
         "epochs": max(least, epochs_for(decoder.least_steps * 2 // 3, images, batch_size)),
@@ -57,7 +58,9 @@ def fine_tuning(
         "rl_learning_rate": max(usual["rl_learning_rate"], 4e-4),
     }
     if images < FEW_PHOTOS and can_replay(decoder) and distance.of_words < 1:
-        values["replay_weight"] = 0.05
+        # A new domain, with photos and phrases of its own, needs room. New names do not.
+        new_domain = distance.of_photos * np.interp(distance.loss, _PHRASES, (0, 1))
+        values["replay_weight"] = round(float(0.05**new_domain), 2)
     return values
 
 
