@@ -31,8 +31,8 @@ def announce(plan: Plan, facts: Facts, run: Run, vocabulary: Vocabulary, splits:
         say(f"The start's loss on these captions is {facts.distance.loss} a word.")
     if len(val) < ENOUGH_IMAGES and model.keeps_trained:
         say(
-            f"{len(val)} validation images are too few to choose a model by, so the run takes the "
-            "recipe that is safe without them, and keeps its last epoch."
+            f"There are too few validation images ({len(val)}) to choose a model by, so the run "
+            "takes the recipe that is safe without them, and keeps its last epoch."
         )
     elif len(val) < ENOUGH_IMAGES:
         warn(

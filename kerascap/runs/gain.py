@@ -16,7 +16,7 @@ def say_gain(state: RunState) -> None:
         return
     what = "The run changed its start's" if first == "start" else "RL changed XE's"
     if len(before) < ENOUGH_IMAGES:
-        say(f"{len(before)} validation images are too few to measure a gain. Read some captions.")
+        say("There are too few validation images to measure a gain. Read some captions.")
         return
     estimates = (mean_estimate([np.array(scores)], Bootstrap()) for scores in (before, after))
     gain = paired_differences(["cider"], *estimates)["cider"]
