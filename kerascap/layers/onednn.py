@@ -6,6 +6,7 @@ only inside a `tf.function`, and only `product` has a gradient.
 
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import tensorflow as tf
 
@@ -71,7 +72,7 @@ def affine(x: tf.Tensor, weight: tf.Tensor, bias: tf.Tensor, gelu: bool) -> tf.T
     )
 
 
-def _op(kind: str, inputs: list[tf.Tensor], **attributes: _Value) -> tf.Tensor:
+def _op(kind: str, inputs: list[tf.Tensor], **attributes: Any) -> tf.Tensor:
     attributes["T"] = _Value(type=inputs[0].dtype.as_datatype_enum)
     attributes["_kernel"] = _Value(s=b"MklNameChangeOp")
     graph = tf.compat.v1.get_default_graph()

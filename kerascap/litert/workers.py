@@ -32,14 +32,23 @@ def side_by_side(
     if THREADS == 1 or len(items) < _LEAST_ITEMS or is_worker():
         yield from (partial(function, item) for item in items)
         return
+    rest = iter(items)
+    # The caller takes items until one has loaded the models. So each is downloaded only once, and
+    # Ctrl-C can stop that.
+    for item in rest:
+        first: Future[Result] = Future()
+        try:
+            first.set_result(function(item))
+        except Exception as error:
+            first.set_exception(error)
+        yield first.result
+        if not first.exception():
+            break
     started: deque[Future[Result]] = deque()
-    loaded = False
     try:
-        for item in items:
+        for item in rest:
             started.append(_pool(os.getpid()).submit(function, item))
-            # One item goes through alone, so that each model is downloaded and read only once.
-            loaded = loaded or not started[-1].exception()
-            if not loaded or len(started) > 2 * THREADS:
+            if len(started) > 2 * THREADS:
                 yield started.popleft().result
         while started:
             yield started.popleft().result

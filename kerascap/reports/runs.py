@@ -144,7 +144,7 @@ def rl_start(state: RunState) -> Record:
     """The epoch whose model RL began with."""
     if state.xe_epoch:
         return state.records("xe")[state.xe_epoch - 1]
-    earlier = state.records("xe") or state.records("start")
+    earlier = state.records("start") + state.records("xe")
     return max(reversed(earlier), key=deciding_score)
 
 

@@ -55,7 +55,7 @@ def fine_tuning(
         "image_rate_share": round(0.1 + 0.9 * distance.of_photos, 2),
         # Samples that are near to a search's captions make the most of a short RL stage.
         "method_options": {"temperature": 0.7},
-        "rl_learning_rate": max(usual["rl_learning_rate"], 4e-4),
+        "rl_learning_rate": 4e-4,
     }
     if images < FEW_PHOTOS and can_replay(decoder) and distance.of_words < 1:
         # A new domain, with photos and phrases of its own, needs room. New names do not.

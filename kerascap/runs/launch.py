@@ -105,7 +105,7 @@ def train(
     is_new = not run.state.has_learnt
     facts = replace(facts, captions=sum(len(e.captions) for e in train) * is_new)
     vocabulary = run_vocabulary(Plan.of(asked, facts), train)
-    facts = replace(_measured(facts, vocabulary, train), has_bfloat16=is_new and has_bfloat16())
+    facts = _measured(facts, vocabulary, train)
     photos = (*train, *extra)
     facts = replace(facts, precision=source.usual_precision(draft.model.base, len(photos)))
     with run.locked() if chief else nullcontext():
@@ -117,7 +117,8 @@ def train(
         if run.state.finished:
             say(f"{run.folder} is finished: there is nothing to resume.")
             return run
-        cluster = Cluster(asked.strategy)
+        cluster = Cluster(asked.strategy)  # before any op runs
+        facts = replace(facts, has_bfloat16=is_new and has_bfloat16())
         # Once a run has a model, that says which features it reads.
         own = Description.read(run.path("best")) if "best" in run.state.files else None
         facts = replace(facts, reads=own.encoder if own else source.reads(draft))

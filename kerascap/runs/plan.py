@@ -125,7 +125,8 @@ class Plan:
 
         sampling = {"samples": chosen.samples, "max_length": chosen.max_length}
         rl = sampling | {"xe_weight": chosen.xe_weight, "baseline": chosen.baseline}
-        xe, smoothing = XETrainer, {"label_smoothing": chosen.label_smoothing}
+        xe: type = XETrainer
+        smoothing = {"label_smoothing": chosen.label_smoothing}
         if reinforces(method):
             rl |= {"kl_weight": chosen.kl_weight or None} | chosen.method_options
         else:

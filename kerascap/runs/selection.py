@@ -27,8 +27,10 @@ def select(state: RunState, ciders: list[float], judged: bool) -> tuple[str | No
             level = not is_clear_gain(np.subtract(top, ciders))
             stale *= not level
     beats_start = bool(starts and xe) and score >= deciding_score(starts[0])
-    keeps_last = stage == "xe" and len(ciders) < ENOUGH_IMAGES and "start" not in state.files
-    if score >= deciding_score(state.best) or (level and beats_start) or (starts and keeps_last):
+    # A run that has measured its start but not kept it has chosen its last epoch.
+    keeps_last = "start" in state.val_ciders and "start" not in state.files and bool(starts)
+    keeps_last = keeps_last and stage == "xe" and len(ciders) < ENOUGH_IMAGES
+    if score >= deciding_score(state.best) or (level and beats_start) or keeps_last:
         state.best, state.val_ciders["best"] = record, ciders
         if stage == ("start" if starts else "xe"):
             state.val_ciders["start"] = ciders

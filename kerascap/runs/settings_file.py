@@ -120,6 +120,8 @@ def for_other_data(flags: dict[str, Any], data: str | None) -> dict[str, Any]:
         return flags
     own = {*_DATA_FIELDS, *_MAY_MOVE, "max_length", "block_repeats", "encoder_precision"}
     own |= {"image_rate_share", "replay_weight"}
+    if flags.get("replay_weight"):  # the recipe for a few photos
+        own |= {"batch_size", "epochs", "rl_epochs", "min_count"}
     if tuned := tuned_for(flags["data"]):
         own |= {"encoder", "normalization", "decoder_options", "epochs", "rl_epochs"}
         own |= {name for name in tuned.keys() - {"decoder"} if flags.get(name) == tuned[name]}

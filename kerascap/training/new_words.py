@@ -75,7 +75,7 @@ def _word_counts(start: Decoder, data: TrainingSet, known: int) -> tuple[np.ndar
 
     def counted(images: tf.Tensor, size: int) -> np.ndarray:
         counts = [np.bincount(tokens.ravel(), minlength=size)[:size] for tokens in images.numpy()]
-        return np.float32(counts) * (np.arange(size) != start.special.pad)
+        return np.array(counts, np.float32) * (np.arange(size) != start.special.pad)
 
     pairs = [
         (counted(sampled(batch), known), counted(batch.references, len(data.vocabulary)))

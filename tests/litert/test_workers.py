@@ -30,8 +30,8 @@ def test_results_come_in_order_and_an_error_is_only_its_items():
 def test_leaving_early_leaves_the_rest_undone():
     done = []
     with closing(side_by_side(done.append, range(100))) as results:
-        next(results)()
-    assert 0 < len(done) <= 5
+        next(results), next(results)
+    assert 0 < len(done) <= 6
 
 
 def test_a_workers_copy_gives_the_same_bits():
@@ -44,7 +44,7 @@ def test_a_workers_copy_gives_the_same_bits():
         return run(x=x)["y"]
 
     found = [result() for result in side_by_side(product, rows)]
-    assert threading.current_thread() not in threads
+    assert len(threads) > 1
     np.testing.assert_array_equal(found, list(map(product, rows)))
 
 

@@ -13,6 +13,7 @@ from kerascap.runs.fine_tuning import Distance
 from kerascap.runs.gain import say_gain
 from kerascap.runs.run_folder import RunState
 from kerascap.runs.settings_file import read_settings
+from kerascap.training import SCSTTrainer
 from kerascap.training.replay import ReplayTrainer
 from tests.plans import plan_of, resolved
 
@@ -46,6 +47,15 @@ def test_the_users_settings_come_before_the_recipe():
     plan = plan_of(asked, images=30, distance=NEAR)
     assert (plan.saved.epochs, plan.saved.learning_rate) == (3, 0.5) and plan.saved.rl_epochs
     assert not plan.model.keeps_trained
+
+
+class Gentle(SCSTTrainer):
+    defaults = {"rl_learning_rate": 1e-5, "epochs": 1}
+
+
+def test_a_methods_own_defaults_come_before_the_recipe():
+    chosen = resolved(replace(SMALL, method=Gentle), images=6000, distance=GERMAN)
+    assert (chosen.rl_learning_rate, chosen.epochs) == (1e-5, 1)
 
 
 def test_a_model_that_makes_up_no_images_is_not_replayed():

@@ -36,3 +36,9 @@ def test_rl_goes_on_from_xe_though_the_start_is_better():
     found, state = choices(("start", 0.6), ("xe", 0.5), ("xe", 0.59), ("rl", 0.58))
     assert [role for role, _ in found] == ["best", "xe_best", "xe_best", None]
     assert state.best["stage"] == "start" and state.xe_epoch == 2
+
+
+def test_a_resumed_run_that_never_kept_its_start_apart_keeps_its_best():
+    start, xe = ({"stage": s, "epoch": 1, "val_cider": c} for s, c in (("start", 0.6), ("xe", 0.2)))
+    state = RunState(history=[start, xe], best=start)
+    assert select(state, [0.2] * 5, judged=False)[0] == "xe_best" and state.best == start
