@@ -15,6 +15,7 @@ _LOSSES = 4.5, 6.0  # of captions in the start's language, and in another
 _PHRASES = 3.5, 4.5  # losses of everyday phrases, and of those of a trade
 _SHIFTS = 0.1, 0.4  # of everyday photos, and of aerial ones
 _STEPS_AN_EPOCH = 5  # at least
+_LEAST_STEPS = 200
 _FEW_CAPTIONS = 1000
 
 
@@ -49,14 +50,15 @@ def fine_tuning(
     least = max(2, math.ceil(share * part_defaults(decoder)["epochs"]))
     values = {
         "batch_size": batch_size,
-        "epochs": max(least, epochs_for(decoder.least_steps * 2 // 3, images, batch_size)),
+        "epochs": max(least, epochs_for(min(decoder.least_steps, _LEAST_STEPS), images, batch_size)),
         "learning_rate": usual["learning_rate"] * (1 + distance.of_words / 2),
         # Photos like the start's own would only overwrite what it knows of images.
         "image_rate_share": round(0.1 + 0.9 * distance.of_photos, 2),
-        # Samples that are near to a search's captions make the most of a short RL stage.
-        "method_options": {"temperature": 0.7},
-        "rl_learning_rate": 4e-4,
     }
+    # Samples that are near to a search's captions make the most of a short RL stage. With more
+    # spread, all that a pretrained decoder learns in its one epoch is to stop early.
+    temperature, rate = (0.5, 1.5e-4) if decoder.base_model else (0.7, 4e-4)
+    values |= {"method_options": {"temperature": temperature}, "rl_learning_rate": rate}
     if images < FEW_PHOTOS and can_replay(decoder) and distance.of_words < 1:
         # A new domain, with photos and phrases of its own, needs room. New names do not.
         new_domain = distance.of_photos * np.interp(distance.loss, _PHRASES, (0, 1))
