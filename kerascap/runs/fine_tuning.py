@@ -48,9 +48,10 @@ def fine_tuning(
     batch_size = min(usual["batch_size"], math.ceil(images / _STEPS_AN_EPOCH))
     share = (1 + max(distance.of_words, distance.of_photos)) / 2
     least = max(2, math.ceil(share * part_defaults(decoder)["epochs"]))
+    steps = min(decoder.least_steps, _LEAST_STEPS)
     values = {
         "batch_size": batch_size,
-        "epochs": max(least, epochs_for(min(decoder.least_steps, _LEAST_STEPS), images, batch_size)),
+        "epochs": max(least, epochs_for(steps, images, batch_size)),
         "learning_rate": usual["learning_rate"] * (1 + distance.of_words / 2),
         # Photos like the start's own would only overwrite what it knows of images.
         "image_rate_share": round(0.1 + 0.9 * distance.of_photos, 2),

@@ -256,7 +256,7 @@ def test_a_run_that_stopped_in_rl_says_so(copy_run, rl_won, finished, shown, not
 def test_rl_straight_from_another_model_starts_at_epoch_0(copy_run):
     run = copy_run(init="gone", epochs=0)
     start = {"stage": "start", "epoch": 0, "val_cider": 0.5}
-    state = replace(run.state, history=[start, *run.state.records("rl")])
+    state = replace(run.state, history=[start, *run.state.records("rl")], xe_epoch=0)
     (reported,) = open_runs([run.folder], Request())
     assert [m.epoch for m in reported.shown_models(state)] == ["the starting model", "RL epoch 2"]
     charts = {chart.title: chart.svg for chart in run_charts(state)}

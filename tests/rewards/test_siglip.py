@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -34,10 +35,11 @@ def test_the_reward_is_ten_times_the_cosine_with_any_vocabulary(tokenizer, smolv
     assert paid[0, 0] == paid[0, 1] != paid[0, 2]
 
 
-def test_each_distinct_caption_is_computed_once():
+def test_each_distinct_caption_is_computed_once(monkeypatch):
     tower, rows = Siglip().text_tower, []
     network = tower._network
-    tower._network = lambda tokens: rows.append(len(tokens)) or network(tokens)
+    counting = SimpleNamespace(vectors=lambda x: rows.append(len(x)) or network.vectors(x))
+    monkeypatch.setattr(tower, "_network", counting)
     assert tower(tf.constant(CAPTIONS[0] * 2)).shape[0] == 6 and rows == [2]
 
 
