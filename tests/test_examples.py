@@ -53,11 +53,8 @@ def test_the_guide_to_your_own_data_runs_as_written(cli, small_run, tmp_path, mo
         assert result.exit_code == 0, result.stderr
     assert json.loads(cli("check", "holiday", "--json").stdout)["images"] == 12
     photo = f"holiday/photos/{names[-1]}"
-    # One validation image cannot show a gain, so the phone's file is the start.
-    assert open_model("app/model.tflite").caption(photo) == open_model(small_run.folder).caption(
-        photo
-    )
-    assert open_model("runs/holiday/model-trained").caption(photo).startswith("a dog")
+    # The start cannot write these captions, so one validation image need not show a gain.
+    assert open_model("app/model.tflite").caption(photo).startswith("A dog")
     scope = {}
     exec(program, scope)
     assert scope["pixels"].shape == (224, 224, 3)

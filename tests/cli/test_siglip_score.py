@@ -13,8 +13,8 @@ from kerascap.features.siglip import Siglip
 from kerascap.inference import evaluate, open_model
 
 MODEL = Path(__file__).parents[1] / "fixtures" / "format-1" / "merge"
-ALONE = {"siglip_score", "mean_length", "distinct", "unit", "dangling", "repeats"}
-FOOTER = {"images", "left_out", "signature", "warnings"}
+ALONE = {"siglip_score", "mean_length", "distinct", "dangling", "repeats"}
+FOOTER = {"images", "left_out", "signature", "unit", "warnings"}
 pytestmark = pytest.mark.usefixtures("small_siglip")
 
 

@@ -94,7 +94,9 @@ def test_its_checkpoint_is_chosen_under_the_search_that_it_ships_with(
 
     monkeypatch.setattr(Validation, "scores", made_up)
     monkeypatch.setattr(Captioner, "describe_features", watched)
-    monkeypatch.setattr("kerascap.runs.evidence.is_clear_gain", lambda _: True)
+    monkeypatch.setattr("kerascap.runs.plan._keeps_trained", lambda *_: False)
+    for module in ("evidence", "selection"):
+        monkeypatch.setattr(f"kerascap.runs.{module}.is_clear_gain", lambda _: True)
     run, _, base = trained
     flags = "--encoder-weights", base, "--out", tmp_path, "--epochs", 2, "--method", "xe"
     result = cli("train", photos, "--init", run.folder, *flags)

@@ -77,7 +77,7 @@ def test_a_reading_and_its_control_take_the_same_steps_from_the_same_start(
 
 
 def test_a_study_keeps_the_encoder_and_the_search_that_it_began_with(small_settings, tmp_path):
-    settings = replace(small_settings, decoder_options={}, epochs=1)
+    settings = replace(small_settings, decoder_options={}, epochs=1, tokenizer="word")
     first = {"decoder": "merge", "method": "xe", "rl_epochs": 0}
     launch.train(replace(settings, **first), tmp_path / "runs" / "merge-xe-seed0")
     run = StudyFolder(flat(settings) | {"encoder": None}, tmp_path).train(ROWS[0], 0)

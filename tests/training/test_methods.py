@@ -42,7 +42,8 @@ def test_each_method_raises_the_held_out_reward_from_a_weak_start(method, small_
     model = Captioner.load(small_run.path("xe"))
     decoder = model.decoder
     train, test = (split_of(scenes, name, model.vocabulary) for name in ("train", "test"))
-    reward, rows = CiderReward(train.all_references()), np.arange(len(test))
+    reward = CiderReward(train.all_references(), vocabulary=model.vocabulary)
+    rows = np.arange(len(test))
     held_out = Batch(test.features[rows], tf.constant(test.references(rows)))
 
     def held_out_reward():
