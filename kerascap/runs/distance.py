@@ -13,6 +13,7 @@ from kerascap.runs.fine_tuning import Distance
 from kerascap.runs.plan import Plan
 from kerascap.runs.stages import first_model
 from kerascap.text import Vocabulary, tokenize
+from kerascap.text.repeats import is_unspaced
 
 _IMAGES, _AT_ONCE = 16, 4
 _MOST_NATS = 8.0  # that a token counts for, so that a few names are no new language
@@ -32,8 +33,13 @@ def measure_distance(
         losses = tf.minimum(-decoder.log_probs(batch.features_for(decoder), tokens), _MOST_NATS)
         unknown = decoder.caption_mask(tokens) & ~decoder.scored(tokens)
         nats += np.sum(losses + _MOST_NATS * tf.cast(unknown, tf.float32))
-    words = sum(len(tokenize(text)) + 1 for example in some for text in example.captions)
+    words = sum(word_count(text) for example in some for text in example.captions)
     return Distance(round(float(nats / words), 1), round(_shift(decoder, features[:]), 1))
+
+
+def word_count(caption: str) -> float:
+    """With its end. In a script without spaces, a word has about two characters."""
+    return 1 + sum(0.5 if is_unspaced(word) else 1 for word in tokenize(caption))
 
 
 def _shift(decoder: Decoder, features: np.ndarray) -> float:

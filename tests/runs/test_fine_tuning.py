@@ -9,6 +9,7 @@ import pytest
 from kerascap import Captioner, Settings, train
 from kerascap.data import DataSource
 from kerascap.errors import InputError
+from kerascap.runs.distance import word_count
 from kerascap.runs.fine_tuning import Distance
 from kerascap.runs.gain import say_gain
 from kerascap.runs.run_folder import RunState
@@ -32,6 +33,10 @@ def test_a_farther_set_gets_more_training():
         0.1,
         1,
     )
+
+
+def test_the_loss_is_per_word_in_any_script():
+    assert word_count("男孩跑步") == word_count("Boy runs.") == 3
 
 
 def test_a_few_photos_are_replayed_unless_their_language_is_new():
