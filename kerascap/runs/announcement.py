@@ -26,9 +26,11 @@ def announce(plan: Plan, facts: Facts, run: Run, vocabulary: Vocabulary, splits:
     )
     is_usual = (decoder, model.base.name) == (DEFAULTS["decoder"], DEFAULTS["encoder"])
     if is_usual and not (facts.init or run.state.has_learnt) and len(train) < _SMALL_SET:
-        say("A set of this size gets better captions with --init general-small, in any language.")
+        say("--init general-small usually gives better captions on a set of this size.")
     if facts.distance:
         say(f"The start's loss on these captions is {facts.distance.loss} a word.")
+        if facts.distance.of_words == 1 and model.base.is_pretrained:
+            say("In German and Chinese, --init general-small has done better on a few photos.")
     if len(val) < ENOUGH_IMAGES and model.keeps_trained:
         say(
             f"There are too few validation images ({len(val)}) to choose a model by, so the run "
