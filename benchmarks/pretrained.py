@@ -34,10 +34,8 @@ def rl_step(examples: Sequence[Example], name: str) -> Callable[[], object]:
         trainer = SCSTTrainer(model.decoder, reward, max_length=model.search.max_length)
     trainer.compile(FusedAdam(1e-9))
     batches = data.batches(len(examples))
-    step, [batch] = (
-        tf.function(trainer.train_step, [batches.element_spec], autograph=False),
-        batches,
-    )
+    step = tf.function(trainer.train_step, [batches.element_spec], autograph=False)
+    [batch] = batches
     return lambda: step(batch)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack, nullcontext
-from functools import partial
 from pathlib import Path
 
 from kerascap._support.console import progress, say, warn
@@ -54,8 +53,7 @@ class Job:
         with shown as advance, ExitStack() as at_the_end:
             for destination in self._lacking:
                 at_the_end.callback(destination.flush)
-            in_turn = (partial(source, photo) for photo in self.photos)
-            results = side_by_side(source, self.photos) if at_once else in_turn
+            results = side_by_side(source, self.photos, at_once)
             at_the_end.callback(results.close)
             for photo, result in zip(self.photos, results, strict=True):
                 row = self._delivered(photo, result)

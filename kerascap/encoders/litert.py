@@ -2,7 +2,6 @@
 
 import ctypes
 import gc
-import os
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -15,6 +14,7 @@ from ai_edge_litert.interpreter import Interpreter
 
 from kerascap._support.caching import cached
 from kerascap._support.console import say
+from kerascap._support.cores import usable_cores
 from kerascap._support.startup import without_python_notices
 from kerascap._support.storage import cache_folder
 from kerascap.encoders.encoder import PASSES_AT_ONCE, Encoder, as_cached
@@ -31,10 +31,7 @@ class LiteEncoder:
 
     def __init__(self, encoder: Encoder, content: bytes) -> None:
         self.preset_name, self.size = encoder.preset_name, encoder.size
-        usable = (
-            len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        )
-        cores = tf.config.threading.get_intra_op_parallelism_threads() or usable or 1
+        cores = tf.config.threading.get_intra_op_parallelism_threads() or usable_cores()
         passes = min(PASSES_AT_ONCE, cores)
         # By content, as LiteRT on Windows opens no path with letters beyond ASCII.
         copies = (

@@ -7,6 +7,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from kerascap._support.context import set_to
+
 PROBABILITIES = "probabilities"
 
 # By a layer's name, a TensorArray or a tuple of them, with an entry [rows, width] a step.
@@ -39,11 +41,8 @@ def record(name: str, values: Any) -> None:
 @contextmanager
 def recording() -> Iterator[dict[str, Any]]:
     recorded: dict[str, Any] = {}
-    token = _RECORDED.set(recorded)
-    try:
+    with set_to(_RECORDED, recorded):
         yield recorded
-    finally:
-        _RECORDED.reset(token)
 
 
 def written(arrays: Any, time: tf.Tensor, values: Any) -> Any:

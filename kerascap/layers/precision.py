@@ -1,12 +1,13 @@
 """In which precision a run multiplies. Trained weights, and all between products, stay float32."""
 
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 
 import keras
 import tensorflow as tf
 
+from kerascap._support.context import set_to
 from kerascap.layers import onednn
 from kerascap.layers.onednn import BFLOAT16, has_bfloat16
 
@@ -16,14 +17,9 @@ _LOOP: ContextVar[tuple[tf.Graph, dict[Hashable, tf.Tensor]] | None]
 _LOOP = ContextVar("loop", default=None)
 
 
-@contextmanager
-def precision(name: str) -> Iterator[None]:
+def precision(name: str) -> AbstractContextManager[None]:
     """That of the trainers and the pretrained networks that are made inside."""
-    token = _ASKED.set(name)
-    try:
-        yield
-    finally:
-        _ASKED.reset(token)
+    return set_to(_ASKED, name)
 
 
 def frozen_dtype() -> str:
@@ -36,28 +32,18 @@ def wants_bfloat16() -> bool:
     return _ASKED.get() == BFLOAT16 and has_bfloat16()
 
 
-@contextmanager
-def training_step(in_bfloat16: bool) -> Iterator[None]:
+def training_step(in_bfloat16: bool) -> AbstractContextManager[None]:
     """Only a training step rounds trained weights, so validation sees the model as it ships."""
-    token = _IN_STEP.set(in_bfloat16)
-    try:
-        yield
-    finally:
-        _IN_STEP.reset(token)
+    return set_to(_IN_STEP, in_bfloat16)
 
 
 def is_rounding() -> bool:
     return _IN_STEP.get() and not tf.executing_eagerly()
 
 
-@contextmanager
-def fixed_weights() -> Iterator[None]:
+def fixed_weights() -> AbstractContextManager[None]:
     """For tracing a loop that changes no weight, and needs no gradient."""
-    token = _LOOP.set((tf.compat.v1.get_default_graph(), {}) if is_rounding() else None)
-    try:
-        yield
-    finally:
-        _LOOP.reset(token)
+    return set_to(_LOOP, (tf.compat.v1.get_default_graph(), {}) if is_rounding() else None)
 
 
 def factor(key: Hashable, read: Callable[[], tf.Tensor]) -> tf.Tensor:

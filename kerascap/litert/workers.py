@@ -12,10 +12,12 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache, partial
 from typing import TypeVar
 
+from kerascap._support.cores import usable_cores
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-CORES = (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()) or 1
+CORES = usable_cores()
 THREADS = min(CORES, 4)  # each worker has a copy of the weights
 _LEAST_ITEMS = 8  # fewer do not pay for those copies
 _NAME = "litert-worker"
@@ -26,10 +28,13 @@ def is_worker() -> bool:
 
 
 def side_by_side(
-    function: Callable[[Item], Result], items: Sequence[Item]
+    function: Callable[[Item], Result], items: Sequence[Item], at_once: bool = True
 ) -> Generator[Callable[[], Result], None, None]:
-    """For each item in order, a call that returns the function's result or raises its error."""
-    if THREADS == 1 or len(items) < _LEAST_ITEMS or is_worker():
+    """For each item in order, a call that returns the function's result or raises its error.
+
+    Without `at_once`, each call does its own item's work.
+    """
+    if not at_once or THREADS == 1 or len(items) < _LEAST_ITEMS or is_worker():
         yield from (partial(function, item) for item in items)
         return
     rest = iter(items)

@@ -35,6 +35,11 @@ from kerascap.training.rollouts import PolicyTrainer, check_range
 Values = dict[str, Any]
 Terms = tuple[tuple[Any, float], ...]  # of a reward: (function, object or class; weight)
 
+_OF_RL = (
+    *("method", "reward", "baseline", "samples"),
+    *("rl_learning_rate", "unlabelled", "kl_weight", "xe_weight"),
+)
+
 
 @dataclass(frozen=True)
 class Facts:
@@ -150,24 +155,15 @@ def _fine_tuning(
     values, method = fine_tuning(decoder, usual, images, distance), find_method(asked.method)
     if not _has_own_xe(asked) or asked.replay_weight == 0:
         values.pop("replay_weight", None)
-    rl: tuple[str, ...] = (
-        "method",
-        "reward",
-        "baseline",
-        "samples",
-        "rl_learning_rate",
-        "unlabelled",
-    )
-    rl += "kl_weight", "xe_weight"
-    if "replay_weight" in values and all(getattr(asked, n) == getattr(Settings, n) for n in rl):
+    asks_for_rl = any(getattr(asked, name) != getattr(Settings, name) for name in _OF_RL)
+    if "replay_weight" in values and not asks_for_rl:
         values["rl_epochs"] = 0  # RL has no replay
     if not (reinforces(method) and METHODS.has(method)) or usual.get("method_options"):
         del values["method_options"]
     # A method's own defaults stand, and so does any part's rate of RL.
     own = {*part_defaults(method)} - {"rl_epochs"}
-    own |= (
-        {"rl_learning_rate"} if usual["rl_learning_rate"] != DEFAULTS["rl_learning_rate"] else set()
-    )
+    if usual["rl_learning_rate"] != DEFAULTS["rl_learning_rate"]:
+        own.add("rl_learning_rate")
     return {name: value for name, value in values.items() if name not in own}
 
 

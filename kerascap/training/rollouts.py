@@ -8,6 +8,7 @@ from typing import Any, ClassVar, TypeVar, cast
 import keras
 import tensorflow as tf
 
+from kerascap._support.context import set_to
 from kerascap.decoders import Decoder
 from kerascap.errors import InputError
 from kerascap.features.batches import Batch
@@ -39,11 +40,8 @@ def on_policy(step: Step) -> Step:
     @wraps(step)
     def reusing(self: Trainer, batch: Batch) -> Logs:
         declared = hasattr(vars(type(self)).get("train_step"), "on_policy")
-        token = _ROLLOUTS.set([] if declared else None)
-        try:
+        with set_to(_ROLLOUTS, [] if declared else None):
             return step(self, batch)
-        finally:
-            _ROLLOUTS.reset(token)
 
     reusing.on_policy = True  # type: ignore[attr-defined]
     return cast(Step, reusing)
