@@ -128,7 +128,7 @@ def _by_head(x: tf.Tensor, length: int) -> tf.Tensor:
 
 def _product(a: tf.Tensor, b: tf.Tensor, transpose: bool = False) -> tf.Tensor:
     if a.dtype == onednn.BFLOAT16:  # as only oneDNN leaves it
-        return onednn.batch_product(a, b, transpose)
+        return onednn.product(a, b, False, transpose)
     return tf.matmul(a, b, transpose_b=transpose)
 
 

@@ -17,9 +17,9 @@ Activations = dict[str, Any]
 _RECORDED: ContextVar[dict[str, Any] | None] = ContextVar("recorded", default=None)
 
 
-def step_array(width: int) -> tf.TensorArray:
+def step_array(width: int, dtype: str = "float32") -> tf.TensorArray:
     return tf.TensorArray(
-        tf.float32,
+        dtype,
         0,
         dynamic_size=True,
         clear_after_read=False,
@@ -47,4 +47,6 @@ def recording() -> Iterator[dict[str, Any]]:
 
 def written(arrays: Any, time: tf.Tensor, values: Any) -> Any:
     """`arrays` with `values`, of the same structure, as their entries at `time`."""
-    return tf.nest.map_structure(lambda array, value: array.write(time, value), arrays, values)
+    return tf.nest.map_structure(
+        lambda array, value: array.write(time, tf.cast(value, array.dtype)), arrays, values
+    )

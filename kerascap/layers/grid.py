@@ -10,6 +10,7 @@ from kerascap.layers.decoder import Decoder
 from kerascap.layers.layout import Layout, image_slots, image_tiles
 from kerascap.layers.network import rescaled
 from kerascap.layers.normalization import FeatureNormalization
+from kerascap.layers.precision import batch_matmul, is_rounding, rounded
 
 
 class GridDecoder(Decoder):
@@ -74,7 +75,7 @@ class ByHead(NamedTuple):
 
     @classmethod
     def of(cls, memory: tf.Tensor, heads: int) -> "ByHead":
-        keys, values = _split_heads(memory, heads)
+        keys, values = _split_heads(rounded(memory), heads)
         return cls(tf.linalg.matrix_transpose(keys), values)
 
 
@@ -95,14 +96,16 @@ def attend(
 
     Args:
         queries: [n, queries, units].
-        memory: keys and values side by side, [n, entries, 2 * units], or `ByHead.of` those.
+        memory: keys and values side by side, [n, entries, 2 * units], or `ByHead.of` those. If they are
+            `rounded`, so are the products.
         bias: added to the scores, [n or 1, 1, queries, entries].
     """
     plain = not isinstance(memory, ByHead)
     keys, values = _split_heads(memory, heads) if plain else memory
+    times = tf.matmul if keys.dtype == queries.dtype else batch_matmul
     scaled = _by_head(queries / math.sqrt(queries.shape[-1] // heads), heads)
-    weights = tf.nn.softmax(tf.matmul(scaled, keys, transpose_b=plain) + bias)
-    mixed = tf.transpose(tf.matmul(weights, values), [0, 2, 1, 3])
+    weights = tf.nn.softmax(times(scaled, keys, transpose_b=plain) + bias)
+    mixed = tf.transpose(times(weights, values), [0, 2, 1, 3])
     return tf.reshape(mixed, tf.shape(queries)), tf.reduce_mean(weights, axis=1)
 
 
@@ -110,12 +113,13 @@ def attend_to_images(
     queries: tf.Tensor, locations: tf.Tensor, heads: int, layout: Layout
 ) -> tf.Tensor:
     """Each position [positions, units] over its image's `locations` [images, n, 2 * units]."""
-    places, images, size = image_tiles(layout.images, tf.shape(locations)[0])
+    multiple = 16 if is_rounding() else 1  # oneDNN compiles a product for each shape
+    places, images, size = image_tiles(layout.images, tf.shape(locations)[0], multiple)
     tiles, units = tf.size(images), queries.shape[-1]
     tiled = tf.reshape(
         tf.scatter_nd(places[:, None], queries, [tiles * size, units]), [tiles, size, units]
     )
-    mixed, _ = attend(tiled, tf.gather(locations, images), heads)
+    mixed, _ = attend(tiled, rounded(tf.gather(locations, images)), heads)
     return tf.gather(tf.reshape(mixed, [-1, units]), places)
 
 

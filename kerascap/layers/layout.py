@@ -100,15 +100,18 @@ def image_slots(images: tf.Tensor, count: int | tf.Tensor) -> tuple[tf.Tensor, t
     return slots, tf.maximum(tf.reduce_max(slots), 0) + 1
 
 
-def image_tiles(images: tf.Tensor, count: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+def image_tiles(
+    images: tf.Tensor, count: tf.Tensor, multiple: int = 1
+) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     """Rows cut into tiles of one size and one image each, with padding in proportion to them.
 
     `images` [rows] is each row's image, of `count`. It gives each row's place in the flattened
-    tiles, each tile's image, and their size.
+    tiles, each tile's image, and their size, which is rounded up to a `multiple`.
     """
     counts = tf.math.unsorted_segment_sum(tf.ones_like(images), images, count)
     usual = 2 * tf.size(images) // tf.maximum(count, 1)
     size = tf.maximum(tf.minimum(tf.reduce_max(counts), usual), 1)
+    size += -size % multiple
     tiles = -(-counts // size)
     gaps = tf.cumsum(tiles * size - counts, exclusive=True)
     order = tf.argsort(images, stable=True)

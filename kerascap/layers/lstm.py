@@ -64,7 +64,7 @@ class CaptionLSTM(keras.layers.Layer):
 
     @property
     def word_kernel(self) -> tf.Tensor:
-        return factor((id(self), "words"), partial(self._kernel_rows, 0, self.word_width))
+        return factor((id(self), "words"), partial(self._kernel_part, 0))
 
     @property
     def bias(self) -> tf.Tensor:
@@ -76,9 +76,7 @@ class CaptionLSTM(keras.layers.Layer):
 
     def image_gates(self, image: tf.Tensor) -> tf.Tensor:
         """[images, image_width] to [images, 4 * units]."""
-        return product(
-            image, self._kernel_rows(self.word_width, self.image_width), self.compute_dtype
-        )
+        return product(image, self._kernel_part(1), self.compute_dtype)
 
     def blank(self, rows: tf.Tensor) -> Memory:
         zeros = tf.zeros([rows, self.units])
@@ -96,7 +94,9 @@ class CaptionLSTM(keras.layers.Layer):
         record(self.name, cell)
         return cell.h, c
 
-    def _kernel_rows(self, start: int, count: int) -> tf.Tensor:
+    def _kernel_part(self, number: int) -> tf.Tensor:
+        """The words' rows, or the image's. A slice's gradient would take several times as long."""
         kernel = tf.convert_to_tensor(self.lstm.cell.kernel)
-        # tf.slice, because the gradient of kernel[a:b] is several times slower.
-        return tf.slice(kernel, [start, 0], [count, 4 * self.units]) if self.image_width else kernel
+        if not self.image_width:
+            return kernel
+        return tf.split(kernel, [self.word_width, self.image_width])[number]

@@ -12,6 +12,7 @@ import tensorflow as tf
 
 BFLOAT16 = "bfloat16"
 _Value = tf.compat.v1.AttrValue
+_FLAGS = {"_MklMatMul": ("transpose_a", "transpose_b"), "_MklBatchMatMulV2": ("adj_x", "adj_y")}
 
 
 @cache
@@ -26,7 +27,7 @@ def has_bfloat16() -> bool:
     def probe() -> tf.Tensor:
         x = tf.ones([2, 2], BFLOAT16)
         x = affine(product(x, x, False, True), x, x[0], gelu=True)[None]
-        return batch_product(x, x, True)
+        return product(x, x, False, True)
 
     try:
         with tf.init_scope():
@@ -36,26 +37,26 @@ def has_bfloat16() -> bool:
     return True
 
 
-def product(a: tf.Tensor, b: tf.Tensor, transpose_a: bool, transpose_b: bool) -> tf.Tensor:
-    flags = {"transpose_a": _Value(b=transpose_a), "transpose_b": _Value(b=transpose_b)}
-    y = _op("_MklMatMul", [a, b], **flags)
+def product(
+    a: tf.Tensor, b: tf.Tensor, transpose_a: bool = False, transpose_b: bool = False
+) -> tf.Tensor:
+    """Of two matrices, or of two stacks of them."""
+    kind = "_MklMatMul" if a.shape.rank == 2 else "_MklBatchMatMulV2"
+    flags = dict(zip(_FLAGS[kind], (transpose_a, transpose_b), strict=True))
+    y = _op(kind, [a, b], **{name: _Value(b=flag) for name, flag in flags.items()})
     # As TensorFlow's own wrappers tell a tape. `tf.custom_gradient` is slow to trace.
-    told = "transpose_a", transpose_a, "transpose_b", transpose_b
-    tf.__internal__.record_gradient("_MklMatMul", [a, b], told, [y])
+    tf.__internal__.record_gradient(kind, [a, b], sum(flags.items(), ()), [y])
     return y
 
 
 @tf.RegisterGradient("_MklMatMul")
+@tf.RegisterGradient("_MklBatchMatMulV2")
 def _product_gradient(op: tf.Operation, upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    (a, b), of_a, of_b = op.inputs, op.get_attr("transpose_a"), op.get_attr("transpose_b")
+    (a, b), (of_a, of_b) = op.inputs, map(op.get_attr, _FLAGS[op.type])
     return (
         product(b, upstream, of_b, True) if of_a else product(upstream, b, False, not of_b),
         product(upstream, a, True, of_a) if of_b else product(a, upstream, not of_a, False),
     )
-
-
-def batch_product(a: tf.Tensor, b: tf.Tensor, transpose: bool) -> tf.Tensor:
-    return _op("_MklBatchMatMulV2", [a, b], adj_x=_Value(b=False), adj_y=_Value(b=transpose))
 
 
 def affine(x: tf.Tensor, weight: tf.Tensor, bias: tf.Tensor, gelu: bool) -> tf.Tensor:

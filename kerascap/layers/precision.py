@@ -57,6 +57,10 @@ def factor(key: Hashable, read: Callable[[], tf.Tensor]) -> tf.Tensor:
     return known[key]
 
 
+def factor_dtype() -> str:
+    return BFLOAT16 if is_rounding() else "float32"
+
+
 def rounded(x: tf.Tensor) -> tf.Tensor:
     """As `matmul` would round it."""
     return tf.cast(x, BFLOAT16) if is_rounding() else x
@@ -68,6 +72,31 @@ def matmul(
     """`tf.matmul` of two float32 matrices, in the precision of the training step under way."""
     if not is_rounding():
         return tf.matmul(a, b, transpose_a, transpose_b)
-    y = onednn.product(rounded(a), rounded(b), transpose_a, transpose_b)
+    a, b = rounded(a), rounded(b)
+    if a.shape[0] is not None or transpose_a and transpose_b:
+        y = onednn.product(a, b, transpose_a, transpose_b)
+    elif transpose_a:
+        y = onednn.product(_padded(a), _padded(b), True, False)
+    else:
+        y = _first_rows(onednn.product(_padded(a), b, False, transpose_b), tf.shape(a)[0])
     # The reshape sums a sparse gradient, as of a gather, while that is still in float32.
     return tf.reshape(tf.cast(y, tf.float32), [-1 if n is None else n for n in y.shape])
+
+
+def batch_matmul(a: tf.Tensor, b: tf.Tensor, transpose_b: bool = False) -> tf.Tensor:
+    """`matmul` of two stacks of matrices, whose shapes should take few values."""
+    if not is_rounding():
+        return tf.matmul(a, b, transpose_b=transpose_b)
+    return tf.cast(onednn.product(rounded(a), rounded(b), False, transpose_b), tf.float32)
+
+
+def _padded(x: tf.Tensor) -> tf.Tensor:
+    """For each new shape, oneDNN takes a millisecond to compile a product, and keeps a megabyte."""
+    rows = tf.shape(x)[0]
+    zeros = tf.zeros([-rows % tf.where(rows > 128, 64, 8), x.shape[1]], x.dtype)
+    return tf.concat([x, zeros], axis=0)  # `tf.pad` takes several times as long
+
+
+def _first_rows(x: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
+    """The gradient of a slice is a `tf.pad`, and that of a split is a `tf.concat`."""
+    return tf.ensure_shape(tf.split(x, tf.stack([count, -1]), num=2)[0], [None, x.shape[1]])

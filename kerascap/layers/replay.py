@@ -12,9 +12,9 @@ import tensorflow as tf
 from kerascap.layers.activations import PROBABILITIES, Activations, joined, step_array
 from kerascap.layers.decoder import Decoder
 from kerascap.layers.lstm import CaptionLSTM, Cell, FedImage, Memory
-from kerascap.layers.precision import matmul
+from kerascap.layers.precision import factor_dtype, matmul
 from kerascap.layers.prefix_tree import PrefixTree, tree_lstm_gradient
-from kerascap.layers.softmax import chosen_log, logit_gradient
+from kerascap.layers.softmax import chosen_log, output_layer_gradient
 from kerascap.layers.tokens import with_start
 
 
@@ -28,7 +28,7 @@ def blank_activations(decoder: Decoder) -> Activations:
         return {}
     lstms = [layer for layer in decoder.layers if isinstance(layer, CaptionLSTM)]
     cells = {layer.name: Cell.blank(layer.units) for layer in lstms}
-    return cells | {PROBABILITIES: step_array(decoder.vocabulary_size)}
+    return cells | {PROBABILITIES: step_array(decoder.vocabulary_size, factor_dtype())}
 
 
 def replayed_log_probs(
@@ -50,8 +50,7 @@ def replayed_log_probs(
         hidden: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor
     ) -> tuple[tf.Tensor, Callable[..., Any]]:
         def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, ...]:
-            d_logits = logit_gradient(probs, places, upstream / temperature)
-            return _dense_gradient(hidden, kernel, d_logits)
+            return output_layer_gradient(hidden, kernel, probs, places, upstream / temperature)
 
         return chosen_log(probs, places), gradient
 

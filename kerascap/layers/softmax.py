@@ -5,6 +5,8 @@ from collections.abc import Callable
 import numpy as np
 import tensorflow as tf
 
+from kerascap.layers.precision import matmul, rounded
+
 _TINY = 1e-37
 
 
@@ -25,7 +27,7 @@ def word_log_probs(logits: tf.Tensor, positions: tf.Tensor, words: tf.Tensor) ->
 
 
 def chosen_log(probs: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
-    return tf.math.log(tf.gather_nd(probs, places) + _TINY)
+    return tf.math.log(tf.cast(tf.gather_nd(probs, places), tf.float32) + _TINY)
 
 
 def logit_gradient(
@@ -34,6 +36,26 @@ def logit_gradient(
     """From that of log p at `places` [n, 2]. `others` [positions] is what else falls on -log Z."""
     totals = tf.math.unsorted_segment_sum(upstream, places[:, 0], tf.shape(probs)[0]) + others
     return tf.tensor_scatter_nd_add(probs * -totals[:, None], places, upstream)
+
+
+def output_layer_gradient(
+    hidden: tf.Tensor, kernel: tf.Tensor, probs: tf.Tensor, places: tf.Tensor, upstream: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """`logit_gradient`, carried on to the three terms of `hidden @ kernel + bias`.
+
+    The one-hot term and that of p go their own ways, so nothing the size of the logits is made.
+    """
+    (positions, words), count, size = tf.unstack(places, 2, 1), tf.shape(hidden)[0], kernel.shape[1]
+    add_up = tf.math.unsorted_segment_sum
+    vectors, weights = tf.transpose(rounded(kernel)), upstream[:, None]
+    totals = add_up(weights, positions, count)
+    d_hidden = add_up(weights * tf.cast(tf.gather(vectors, words), tf.float32), positions, count)
+    d_kernel = tf.transpose(add_up(weights * tf.gather(hidden, positions), words, size))
+    return (
+        d_hidden - totals * matmul(probs, vectors),
+        d_kernel - matmul(totals * hidden, probs, transpose_a=True),
+        add_up(upstream, words, size) - matmul(totals, probs, transpose_a=True)[0],
+    )
 
 
 def word_log_probs_and_means(

@@ -21,12 +21,13 @@ UNEVEN = [
 ]
 
 
-@given(st.lists(st.sampled_from([0, 0, 0, 0, 1, 3, 4]), max_size=60))
-def test_tiles_hold_each_row_once_with_its_image_and_little_padding(images):
-    places, owners, size = (x.numpy() for x in image_tiles(tf.constant(images, tf.int32), 6))
+@given(st.lists(st.sampled_from([0, 0, 0, 0, 1, 3, 4]), max_size=60), st.sampled_from([1, 4]))
+def test_tiles_hold_each_row_once_with_its_image_and_little_padding(images, multiple):
+    tiles = image_tiles(tf.constant(images, tf.int32), 6, multiple)
+    places, owners, size = (x.numpy() for x in tiles)
     assert len(set(places)) == len(images)
     assert owners[places // size].tolist() == images
-    assert len(owners) * size <= 3 * len(images)
+    assert size % multiple == 0 and len(owners) * (size - multiple + 1) <= 3 * len(images)
 
 
 def test_groups_hold_little_more_than_the_words():

@@ -1,6 +1,7 @@
 """Training in bfloat16, against float32."""
 
 import itertools
+from functools import partial
 
 import keras
 import numpy as np
@@ -8,8 +9,9 @@ import pytest
 import tensorflow as tf
 
 from kerascap.encoders.siglip_text import SiglipText
+from kerascap.layers import onednn
 from kerascap.layers.onednn import has_bfloat16
-from kerascap.layers.precision import matmul, precision, training_step
+from kerascap.layers.precision import batch_matmul, matmul, precision, training_step
 from kerascap.training import SCSTTrainer, XETrainer
 from tests.small import FROM_SCRATCH, mixed_batch, scrambled, small_decoder
 from tests.small_smolvlm import batch_of_texts, small_smolvlm
@@ -22,6 +24,15 @@ def assert_rounded(found, expected, most):
     assert 0 < np.linalg.norm(found - expected) < most * np.linalg.norm(expected)
 
 
+def with_gradients(times, weights, a, b):
+    """It rounds only in a graph."""
+    with training_step(True), tf.GradientTape() as tape:
+        tape.watch([a, b])
+        y = times(a, b)
+        total = tf.reduce_sum(y * weights)
+    return [y, *tape.gradient(total, [a, b])]
+
+
 def update_of(trainer, batch):
     """The gradient of one step."""
     trainer.compile(keras.optimizers.SGD(1.0))
@@ -31,8 +42,9 @@ def update_of(trainer, batch):
 
 
 @pytest.mark.parametrize("flags", list(itertools.product([False, True], repeat=2)))
-@pytest.mark.parametrize("sizes", [(3, 5, 7), (70, 130, 300), (1, 40, 1)])
-def test_a_product_and_its_gradients(flags, sizes):
+@pytest.mark.parametrize("sizes", [(3, 5, 7), (70, 130, 300), (130, 8, 9), (1, 40, 1)])
+@pytest.mark.parametrize("rows_known", [True, False])
+def test_a_product_and_its_gradients(flags, sizes, rows_known):
     random, (rows, inner, columns) = np.random.default_rng(0), sizes
     a, b, weights = (
         random.normal(size=shape).astype("f4")
@@ -40,14 +52,34 @@ def test_a_product_and_its_gradients(flags, sizes):
     )
     pair = [tf.constant(x.T if flag else x) for x, flag in zip((a, b), flags, strict=True)]
 
-    def results(rounding):
-        with training_step(rounding), tf.GradientTape() as tape:
-            tape.watch(pair)
-            y = matmul(*pair, *flags)
-            total = tf.reduce_sum(y * weights)
-        return [y, *tape.gradient(total, pair)]
+    results = partial(with_gradients, lambda a, b: matmul(a, b, *flags), weights)
+    shapes = [pair[0].shape if rows_known else [None, pair[0].shape[1]], pair[1].shape]
+    fast = tf.function(results, list(map(tf.TensorSpec, shapes)), autograph=False)
+    assert_rounded(fast(*pair), results(*pair), 0.02)
 
-    assert_rounded(tf.function(results, autograph=False)(True), results(False), 0.02)
+
+@pytest.mark.parametrize("transpose", [False, True])
+def test_a_product_of_stacks_and_its_gradients(transpose):
+    a, b, weights = (
+        tf.random.stateless_normal([3, 2, *shape], [0, shape[0]])
+        for shape in ((5, 8), (9, 8) if transpose else (8, 9), (5, 9))
+    )
+    results = partial(with_gradients, partial(batch_matmul, transpose_b=transpose), weights)
+    assert_rounded(tf.function(results, autograph=False)(a, b), results(a, b), 0.02)
+
+
+def test_onednn_sees_few_shapes_as_it_keeps_memory_for_each(monkeypatch):
+    def own_rows(a, b, *flags):
+        return tf.fill([tf.shape(a)[0], 1], tf.cast(tf.shape(a)[0], tf.float32))
+
+    monkeypatch.setattr(onednn, "product", own_rows)
+
+    @tf.function(input_signature=[tf.TensorSpec([None, 1])], autograph=False)
+    def rows_multiplied(x):
+        with training_step(True):
+            return matmul(x, tf.ones([1, 1]))[0, 0]
+
+    assert len({float(rows_multiplied(tf.ones([n, 1]))) for n in range(1, 1000, 3)}) < 40
 
 
 @pytest.mark.parametrize("name", FROM_SCRATCH)
@@ -76,6 +108,26 @@ def test_an_scst_step_rolls_out_with_the_weights_of_the_moment(name):
         return [old - w.numpy() for old, w in zip(before, trainer.learners(), strict=True)]
 
     assert_rounded(updates("bfloat16"), updates("float32"), 0.1)
+
+
+@pytest.mark.parametrize("name", ["attention", "transformer"])
+def test_a_device_with_no_share_of_the_batch_changes_nothing(name):
+    with precision("bfloat16"):
+        trainer = SCSTTrainer(
+            small_decoder(name), lambda samples, _: samples[:, :, 0], max_length=4
+        )
+    trainer.compile(keras.optimizers.SGD(1.0))
+    features = mixed_batch().features
+
+    @tf.function(input_signature=[tf.TensorSpec([None, *features.shape[1:]])], autograph=False)
+    def gradients(features):
+        with training_step(True):
+            samples = trainer.sample(features)
+            with tf.GradientTape() as tape:
+                log_probs = trainer.sample_log_probs(features, samples)
+            return list(map(tf.convert_to_tensor, tape.gradient(log_probs, trainer.learners())))
+
+    assert any(map(np.any, gradients(features))) and not any(map(np.any, gradients(features[:0])))
 
 
 def test_a_step_of_smolvlm(smolvlm_folder):
