@@ -17,7 +17,7 @@ from kerascap.data.images import ImageError
 from kerascap.destinations.corrections import Corrections
 from kerascap.destinations.markup import TEMPLATE, Gap
 from kerascap.destinations.page import Page
-from kerascap.destinations.rows import Author, Row, caption_row
+from kerascap.destinations.rows import Author, Row, caption_rows
 from kerascap.destinations.site import SHOWS_AS_TEXT, LeftAlone, Site
 from kerascap.errors import InputError
 from kerascap.formats.model_folder import DEFAULT_MODEL
@@ -147,7 +147,7 @@ def _model_rows(model: str | None, options: dict[str, Any]) -> Rows:
         if not is_image_name(photo.name):
             raise LeftAlone("of a type that no model reads", f"no model reads {photo}")
         captioner, search = opened()
-        return caption_row(photo, captioner, author, search)
+        return caption_rows([photo], captioner, author, search)[0]
 
     return row
 

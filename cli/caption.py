@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -12,8 +12,8 @@ from click.core import ParameterSource
 
 from kerascap._support.console import plain, say, warn
 from kerascap.destinations.corrections import Corrections
-from kerascap.destinations.job import Job
-from kerascap.destinations.rows import Author, Destination, Row, caption_row, joined
+from kerascap.destinations.job import Job, Source
+from kerascap.destinations.rows import Author, Destination, Row, caption_rows, joined
 from kerascap.destinations.sidecars import Sidecars
 from kerascap.destinations.table import Table
 from kerascap.destinations.xmp import XmpSidecars
@@ -146,7 +146,7 @@ def caption(
     destinations += [XmpSidecars(overwrite)] if xmp else []
     if corrections:
         job = Job(files, destinations, corrections.author)
-        captioned = _run(job, corrections.row, printing, as_json)
+        captioned = _run(job, corrections.rows, printing, as_json)
         corrections.tell_of_lost()
     else:
         asked = {name: options[name] for name in ("beam", "lookahead")} | request.changes
@@ -169,9 +169,9 @@ def caption(
         if min_confidence and opened.calibration is None:
             warn("this model's confidence is not calibrated: it only ranks captions.")
 
-        def source(photo: Path) -> Row:
-            return caption_row(
-                photo, opened, author, search, candidates, min_confidence, tagger, request
+        def source(photos: Sequence[Path]) -> list[Row]:
+            return caption_rows(
+                photos, opened, author, search, candidates, min_confidence, tagger, request
             )
 
         captioned = _run(job, source, printing, as_json, opened.runs_side_by_side(search))
@@ -187,7 +187,7 @@ def caption(
 
 def _run(
     job: Job,
-    source: Callable[[Path], Row | None],
+    source: Source,
     printing: bool,
     as_json: bool,
     at_once: bool = False,

@@ -1,6 +1,7 @@
 """An image's caption, confidence and tags all need its features, which are computed once."""
 
 import threading
+from collections import deque
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
@@ -10,12 +11,15 @@ Result = TypeVar("Result")
 
 
 class LastImage(threading.local, Generic[Result]):
-    """Each thread has its own."""
+    """It holds the results of the last `count` images. Each thread has its own."""
 
-    _last: tuple[np.ndarray, Result] | None = None
+    def __init__(self, count: int = 1) -> None:
+        self._last: deque[tuple[np.ndarray, Result]] = deque(maxlen=count)
 
     def get(self, pixels: np.ndarray, compute: Callable[[np.ndarray], Result]) -> Result:
-        """`compute(pixels)`, or the last result if the pixels are the same."""
-        if (last := self._last) is None or not np.array_equal(last[0], pixels):
-            last = self._last = pixels.copy(), compute(pixels)
-        return last[1]
+        """`compute(pixels)`, or the result that it holds for the same pixels."""
+        for known, result in self._last:
+            if np.array_equal(known, pixels):
+                return result
+        self._last.append((pixels.copy(), compute(pixels)))
+        return self._last[-1][1]

@@ -3,6 +3,7 @@
 import math
 import os
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
 from kerascap._support.console import warn
@@ -61,6 +62,9 @@ class Corrections(TableFile):
         if not (found := sorted({photo for photo in photos if is_image_name(photo.name)})):
             raise InputError(f"No photo of {self.path} is where it says. Give their folder too.")
         return found
+
+    def rows(self, photos: Sequence[Path]) -> list[Row | None]:
+        return list(map(self.row, photos))
 
     def row(self, photo: Path) -> Row | None:
         """None if it has no row, or an empty one. An ImageError if either cannot be used.

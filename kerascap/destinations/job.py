@@ -13,6 +13,8 @@ from kerascap.destinations.rows import Author, Destination, Row
 from kerascap.formats.calibration import UNSURE
 from kerascap.litert.workers import side_by_side
 
+Source = Callable[[Sequence[Path]], Sequence[Row | None]]
+
 
 class Job:
     """`photos` are those that will get a row, and `failed` counts those that could not."""
@@ -40,13 +42,13 @@ class Job:
         self.photos = left
 
     def run(
-        self, source: Callable[[Path], Row | None], bar: bool = True, at_once: bool = False
+        self, source: Source, bar: bool = True, at_once: bool = False
     ) -> Generator[Row, None, None]:
         """Each row, once its destinations have it. A photo that fails is reported and passed over.
 
-        `source` is a model's `caption_row`, or a table's `Corrections.row`. Close the iterator if
+        `source` is a model's `caption_rows`, or a table's `Corrections.rows`. Close the iterator if
         you leave it early, so that the rows held back are written. With `at_once`, `source` takes
-        several photos side by side.
+        batches of photos side by side.
         """
         captioned = doubtful = 0
         shown = progress("Captioning", len(self.photos)) if bar else nullcontext(int)

@@ -1,7 +1,7 @@
 """What captioning yields, a row a photo, and what a destination of rows must offer."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self
@@ -138,8 +138,8 @@ def may_replace(written: Provenance | None, row: Row) -> bool:
     return not written or written.model != PERSON or row.model.digest == PERSON
 
 
-def caption_row(
-    photo: Path,
+def caption_rows(
+    photos: Sequence[Path],
     model: BaseCaptioner,
     author: Author,
     search: Search,
@@ -147,30 +147,38 @@ def caption_row(
     min_confidence: float = 0.0,
     tagger: Tagger | None = None,
     request: Request = PLAIN,
-) -> Row:
-    """An ImageError if the photo cannot be read.
+) -> list[Row]:
+    """An ImageError if one of the photos cannot be read.
 
     The confidence is that of the short caption. An answer to a prompt has no calibrated one.
     """
-    image = photo if model.reads_files else load_image(photo, model.image_size)
-    digest = photo_fingerprint(photo)
+    images = [p if model.reads_files else load_image(p, model.image_size) for p in photos]
+    digests = list(map(photo_fingerprint, photos))
     if request.prompt:
-        found = [model.first_text(request, image, search)]
-        confidence, unsure = word_probability(found[0]), False
+        captions = [[model.first_text(request, image, search)] for image in images]
+    elif candidates:
+        captions = [model.candidates(image, candidates, search) for image in images]
     else:
-        found = model.candidates(image, candidates or 1, search)
-        confidence = model.confidence(found[0], image)
-        # Without a calibration the confidence only ranks captions, but 0 is a featureless photo.
-        unsure = confidence < UNSURE and (model.calibration is not None or not confidence)
-    kept = [model.worded(request, image, one) for one in found if confidence >= min_confidence]
-    return Row(
-        photo,
-        digest,
-        kept[0].text if kept else None,
-        (kept or found)[0].score,
-        confidence,
-        author,
-        unsure=unsure,
-        candidates=kept if candidates else None,
-        tags=tagger.tags(photo) if tagger else None,
-    )
+        captions = [[caption] for caption in model.describe(images, search)]
+
+    def row(photo: Path, image: Any, digest: str, found: list[Caption]) -> Row:
+        if request.prompt:
+            confidence, unsure = word_probability(found[0]), False
+        else:
+            confidence = model.confidence(found[0], image)
+            # An uncalibrated confidence only ranks captions, but 0 is a featureless photo.
+            unsure = confidence < UNSURE and (model.calibration is not None or not confidence)
+        kept = [model.worded(request, image, one) for one in found if confidence >= min_confidence]
+        return Row(
+            photo,
+            digest,
+            kept[0].text if kept else None,
+            (kept or found)[0].score,
+            confidence,
+            author,
+            unsure=unsure,
+            candidates=kept if candidates else None,
+            tags=tagger.tags(photo) if tagger else None,
+        )
+
+    return list(map(row, photos, images, digests, captions))

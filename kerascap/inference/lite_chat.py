@@ -14,7 +14,8 @@ from kerascap.formats.model_folder import ModelFolder
 from kerascap.formats.search import IMPOSSIBLE, Caption, Search
 from kerascap.inference.attention_maps import AttentionMap
 from kerascap.inference.candidates import Writer, best_caption
-from kerascap.litert.llama import LiteLlama, cached_tokens
+from kerascap.inference.lite_search import Steps, beam_searches
+from kerascap.litert.llama import LiteLlama, cached_tokens, joined
 from kerascap.litert.runner import Arrays
 from kerascap.litert.siglip import photo_vector
 from kerascap.litert.smolvlm import LiteSmolVLM
@@ -27,7 +28,7 @@ _ADAPTER = "decoder.safetensors"
 
 
 class _State(NamedTuple):
-    cache: Arrays  # which a beam's hypotheses share
+    cache: Arrays  # which the hypotheses of a batch share
     places: tuple[int, ...]  # of this one's tokens in it
     written: tuple[int, ...]
 
@@ -36,10 +37,26 @@ def chat_writer(
     base: LiteSmolVLM, model: LiteLlama, cache: Arrays, last: np.ndarray, block_repeats: bool
 ) -> Writer:
     """It goes on from `cache`. The start token stands for `last`, a token's embedding."""
+    words, steps = base.vocabulary, _steps(base, model, last[None], block_repeats)
+
+    def step(state: _State, token: int) -> tuple[np.ndarray, _State]:
+        [found] = steps([state], [token])
+        return found
+
+    return Writer(step, _first_states([cache])[0], words.special, words.decode, steps)
+
+
+def _first_states(caches: Sequence[Arrays]) -> list[_State]:
+    cache, places = joined(caches)
+    return [_State(cache, tuple(own), ()) for own in places]
+
+
+def _steps(base: LiteSmolVLM, model: LiteLlama, last: np.ndarray, block_repeats: bool) -> Steps:
+    """`last` [texts, width] is what the first step reads."""
     words, start = base.vocabulary, base.vocabulary.special.start
 
     def steps(states: Sequence[_State], tokens: Sequence[int]) -> list[tuple[np.ndarray, _State]]:
-        x = last[None] if start in tokens else base.llama.embeddings(list(tokens))
+        x = last if start in tokens else base.llama.embeddings(list(tokens))
         known, found = cached_tokens(states[0].cache), []
         rows, _, cache = model.branch(x, states[0].cache, [state.places for state in states])
         for place, (logits, state, token) in enumerate(
@@ -51,10 +68,7 @@ def chat_writer(
             found.append((logits, _State(cache, (*state.places, place), written)))
         return found
 
-    first = _State(cache, tuple(range(cached_tokens(cache))), ())
-    return Writer(
-        lambda state, token: steps([state], [token])[0], first, words.special, words.decode, steps
-    )
+    return steps
 
 
 class LiteChat:
@@ -69,8 +83,8 @@ class LiteChat:
         )
 
     def describe_images(self, images: Sequence[Any], search: Search) -> list[Caption]:
-        with closing(side_by_side(partial(self.start_writing, search=search), images)) as results:
-            return [result()[0] for result in results]
+        with closing(side_by_side(partial(self._describe_batch, search=search), images)) as results:
+            return [result() for result in results]
 
     def start_writing(self, image: Any, search: Search) -> tuple[Caption, Writer]:
         writer = chat_writer(self._base, self._model, *self._read(image), search.block_repeats)
@@ -89,6 +103,14 @@ class LiteChat:
             maps.append(AttentionMap(base.vocabulary.decode([token]), cells / cells.sum()))
             [last] = base.llama.embeddings([token])
         return maps
+
+    def _describe_batch(self, images: Sequence[Any], search: Search) -> list[Caption]:
+        base, words = self._base, self._base.vocabulary
+        pixels = [load_image(image, base.preset.size) for image in images]  # any error comes first
+        caches, last = zip(*map(self._read, pixels), strict=True)
+        steps = _steps(base, self._model, np.stack(last), search.block_repeats)
+        found = beam_searches(steps, _first_states(caches), search, words.special)
+        return [Caption(words.decode(best.tokens), best.log_prob) for best in found]
 
     def _read(self, image: Any) -> tuple[Arrays, np.ndarray]:
         """The cache of the image and the prompt, but for its last token; and that token."""

@@ -1,6 +1,6 @@
-"""`search.beam_search` in NumPy, for one image."""
+"""`search.beam_search` in NumPy."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from kerascap.text.special import DEFAULT_IDS, SpecialIds
 
 # (state, last token) to (logits [vocabulary], new state)
 Step = Callable[[Any, int], tuple[np.ndarray, Any]]
-# The same for all the hypotheses of a beam
+# The same for several hypotheses
 Steps = Callable[[Sequence[Any], Sequence[int]], Iterable[tuple[np.ndarray, Any]]]
 
 
@@ -31,7 +31,17 @@ def next_log_probs(logits: np.ndarray, special: SpecialIds, first: bool) -> np.n
 def beam_search(
     steps: Steps, state: Any, search: Search, special: SpecialIds = DEFAULT_IDS
 ) -> Hypothesis:
-    """The best caption. A finished hypothesis keeps its place until better ones push it out."""
+    """The best caption of one image."""
+    return beam_searches(steps, [state], search, special)[0]
+
+
+def beam_searches(
+    steps: Steps, states: Sequence[Any], search: Search, special: SpecialIds
+) -> list[Hypothesis]:
+    """Each image's best caption, from its first state. `steps` reads all their hypotheses at once.
+
+    A finished hypothesis keeps its place until better ones push it out.
+    """
 
     def finished(beam: Hypothesis) -> bool:
         return beam.tokens[-1:] == (special.end,)
@@ -46,15 +56,17 @@ def beam_search(
             if log_probs[word] != -np.inf
         ]
 
-    beams = [Hypothesis((), 0.0, state)]
-    for _ in range(search.max_length):
-        going = [beam for beam in beams if not finished(beam)]
-        last = [beam.tokens[-1] if beam.tokens else special.start for beam in going]
-        read = iter(steps([beam.state for beam in going], last))
+    def best(beams: list[Hypothesis], read: Iterator[tuple[np.ndarray, Any]]) -> list[Hypothesis]:
         longer = ([one] if finished(one) else continuations(one, *next(read)) for one in beams)
         beams = [beam for several in longer for beam in several]
         beams.sort(key=lambda beam: -beam.log_prob / len(beam.tokens) ** search.length_penalty)
-        del beams[search.beam :]
-        if all(map(finished, beams)):
+        return beams[: search.beam]
+
+    images = [[Hypothesis((), 0.0, state)] for state in states]
+    for _ in range(search.max_length):
+        if not (going := [beam for beams in images for beam in beams if not finished(beam)]):
             break
-    return beams[0]
+        last = [beam.tokens[-1] if beam.tokens else special.start for beam in going]
+        read = iter(steps([beam.state for beam in going], last))
+        images = [best(beams, read) for beams in images]
+    return [beams[0] for beams in images]

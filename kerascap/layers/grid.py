@@ -96,8 +96,8 @@ def attend(
 
     Args:
         queries: [n, queries, units].
-        memory: keys and values side by side, [n, entries, 2 * units], or `ByHead.of` those. If they are
-            `rounded`, so are the products.
+        memory: keys and values side by side, [n, entries, 2 * units], or `ByHead.of` those.
+            If they are `rounded`, so are the products.
         bias: added to the scores, [n or 1, 1, queries, entries].
     """
     plain = not isinstance(memory, ByHead)

@@ -23,7 +23,8 @@ class TowerEncoder:
     features: Callable[[np.ndarray], np.ndarray]
 
     def encode(self, images: np.ndarray) -> np.ndarray:
-        with closing(side_by_side(self.features, list(images))) as results:
+        results = side_by_side(lambda batch: list(map(self.features, batch)), list(images))
+        with closing(results):
             return as_cached(np.stack([result() for result in results]), self.preset_name)
 
 

@@ -96,6 +96,9 @@ class Tensor:
     def __mul__(self, other: Any) -> "Tensor":
         return self._broadcast("MUL", other, schema.MulOptionsT())
 
+    def __truediv__(self, other: Any) -> "Tensor":
+        return self._broadcast("DIV", other, schema.DivOptionsT())
+
     def dense(self, weight: np.ndarray, bias: np.ndarray | None = None) -> "Tensor":
         """Of rows [n, in], by `weight` [out, in]."""
         others, shape = [self.graph.matrix(weight), bias], (self.shape[0], len(weight))
@@ -122,6 +125,15 @@ class Tensor:
 
     def softmax(self) -> "Tensor":
         return self._op("SOFTMAX", options=schema.SoftmaxOptionsT(1.0))
+
+    def ordered_softmax(self, ones: "Tensor") -> "Tensor":
+        """Of [a, b, n], with `ones` [a, n, 1]. Masked entries, wherever they are, change no bit.
+
+        A product adds its terms in order, whereas `softmax` groups them by their places.
+        """
+        options = schema.ReducerOptionsT(keepDims=True)
+        weights = (self - self._op("REDUCE_MAX", [[2]], self._sized(2, 1), options))._op("EXP")
+        return weights / weights.matmul(ones)
 
     def gelu(self) -> "Tensor":
         return self._op("GELU", options=schema.GeluOptionsT(approximate=True))

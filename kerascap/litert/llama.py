@@ -1,6 +1,7 @@
 """A Llama-style language model, which reads some more tokens after those that it has cached."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import accumulate, pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,16 @@ class Reading(NamedTuple):
 
 def cached_tokens(cache: Arrays) -> int:
     return cache["keys_0"].shape[1] - 1
+
+
+def joined(caches: Sequence[Arrays]) -> tuple[Arrays, list[range]]:
+    """One cache for several texts, and the places of each one's tokens in it."""
+    ends = list(accumulate(map(cached_tokens, caches), initial=0))
+    whole = {
+        name: np.concatenate([blank[:, :1], *(cache[name][:, 1:] for cache in caches)], axis=1)
+        for name, blank in caches[0].items()
+    }
+    return whole, list(starmap(range, pairwise(ends)))
 
 
 class LiteLlama:
@@ -63,7 +74,8 @@ class LiteLlama:
     def branch(self, x: np.ndarray, cache: Arrays, before: Sequence[Sequence[int]]) -> Reading:
         """Each row of `x` goes on from a text of its own: the cached tokens at the places `before`.
 
-        So a beam's hypotheses share one cache, and one pass over the weights.
+        So the hypotheses of several beams share one cache, and one pass over the weights. A row's
+        result does not depend on the others, as int8 would magnify even a last bit's difference.
         """
         seen = np.eye(len(x), cached_tokens(cache) + len(x), cached_tokens(cache), bool)
         for row, places in zip(seen, before, strict=True):
@@ -81,6 +93,7 @@ class LiteLlama:
             cos=np.tile(np.cos(angles), 2),
             sin=np.concatenate([-np.sin(angles), np.sin(angles)], axis=2),
             last=last,
+            ones=np.ones((model.key_heads, bias.shape[1], 1)),
             **cache,
         )
         attention = last @ outputs.pop("attention").reshape(model.heads, len(x), -1).sum(axis=0)
@@ -94,7 +107,7 @@ def _build(
     heads, size = model.key_heads, model.head_size
     x, bias = graph.input("x", 1, model.width), graph.input("bias", model.heads // heads, 2)
     cos, sin = (graph.input(name, 1, 1, size) for name in ("cos", "sin"))
-    entries, attention = {}, []
+    ones, entries, attention = graph.input("ones", heads, 2, 1), {}, []
 
     def by_head(y: Tensor, count: int, rotated: bool = True) -> Tensor:
         y = y.reshape(-1, count, size)
@@ -115,7 +128,8 @@ def _build(
         keys, values = by_head(y.dense(key), heads), by_head(y.dense(value), heads, rotated=False)
         for name, own in ((f"keys_{n}", keys), (f"values_{n}", values)):
             entries[name] = graph.input(name, heads, 1, size).concat(own, axis=1)
-        attention.append((queries.matmul(entries[f"keys_{n}"], transpose=True) + bias).softmax())
+        scores = queries.matmul(entries[f"keys_{n}"], transpose=True) + bias
+        attention.append(scores.ordered_softmax(ones))
         y = attention[-1].matmul(entries[f"values_{n}"]).reshape(model.heads, -1, size)
         x += y.transpose(1, 0, 2).reshape(-1, model.heads * size).dense(block["attention_out"])
         y = x.rms_norm(block["mlp_norm"], model.epsilon)

@@ -14,7 +14,7 @@ from kerascap._support.console import say
 from kerascap._support.last_image import LastImage
 from kerascap._support.version import __version__
 from kerascap.litert.graph import SIGNATURE, Graph, Tensor
-from kerascap.litert.workers import CORES, THREADS, is_worker
+from kerascap.litert.workers import BATCH, CORES, THREADS, is_worker
 
 INT8 = True
 
@@ -57,7 +57,7 @@ class ImageRunner(Runner):
 
     def __init__(self, label: str, key: str, build: Callable[[Graph], Tensor]):
         super().__init__(label, key, lambda graph: {"features": build(graph)})
-        self._last = LastImage[np.ndarray]()
+        self._last = LastImage[np.ndarray](BATCH)
 
     def features(self, pixels: np.ndarray) -> np.ndarray:
         return self._last.get(pixels, lambda pixels: self(pixels=pixels)["features"])

@@ -1,6 +1,6 @@
-"""Several photos at once, each on a core of its own.
+"""Several batches of photos at once, each on a core of its own.
 
-That is quicker than all cores on one photo, whose many small ops they would wait for. A photo's
+That is quicker than all cores on one batch, whose many small ops they would wait for. A photo's
 result is the same either way.
 """
 
@@ -9,15 +9,17 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from functools import cache, partial
+from functools import cache
 from typing import TypeVar
 
 from kerascap._support.cores import usable_cores
+from kerascap.data.images import ImageError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 CORES = usable_cores()
+BATCH = 4  # photos, whose captions are written in one pass over the weights
 THREADS = min(CORES, 4)  # each worker has a copy of the weights
 _LEAST_ITEMS = 8  # fewer do not pay for those copies
 _NAME = "litert-worker"
@@ -28,37 +30,58 @@ def is_worker() -> bool:
 
 
 def side_by_side(
-    function: Callable[[Item], Result], items: Sequence[Item], at_once: bool = True
+    function: Callable[[Sequence[Item]], Sequence[Result]],
+    items: Sequence[Item],
+    at_once: bool = True,
 ) -> Generator[Callable[[], Result], None, None]:
-    """For each item in order, a call that returns the function's result or raises its error.
+    """For each item in order, a call that returns its result or raises its error.
 
-    Without `at_once`, each call does its own item's work.
+    `function` gives the results of a batch of items. Without `at_once`, each is a batch of its own.
     """
     if not at_once or THREADS == 1 or len(items) < _LEAST_ITEMS or is_worker():
-        yield from (partial(function, item) for item in items)
+        size = BATCH if at_once else 1
+        for start in range(0, len(items), size):
+            yield from (one.result for one in _outcomes(function, items[start : start + size]))
         return
-    rest = iter(items)
     # The caller takes items until one has loaded the models. So each is downloaded only once, and
     # Ctrl-C can stop that.
-    for item in rest:
-        first: Future[Result] = Future()
-        try:
-            first.set_result(function(item))
-        except Exception as error:
-            first.set_exception(error)
+    done = 0
+    while done < len(items):
+        [first], done = _outcomes(function, items[done : done + 1]), done + 1
         yield first.result
         if not first.exception():
             break
-    started: deque[Future[Result]] = deque()
+    started: deque[Future[list[Future[Result]]]] = deque()
     try:
-        for item in rest:
-            started.append(_pool(os.getpid()).submit(function, item))
-            if len(started) > 2 * THREADS:
-                yield started.popleft().result
-        while started:
-            yield started.popleft().result
+        while started or done < len(items):
+            if done < len(items) and len(started) < 2 * THREADS:
+                # The last batches are smaller, so that the workers finish together.
+                size = min(BATCH, max((len(items) - done) // (2 * THREADS), 1))
+                batch, done = items[done : done + size], done + size
+                started.append(_pool(os.getpid()).submit(_outcomes, function, batch))
+            else:
+                yield from (one.result for one in started[0].result())
+                started.popleft()
     finally:
         wait([future for future in started if not future.cancel()])
+
+
+def _outcomes(
+    function: Callable[[Sequence[Item]], Sequence[Result]], batch: Sequence[Item]
+) -> list[Future[Result]]:
+    """A batch that fails is taken again item by item, so that an ImageError is only its own."""
+    outcomes = [Future[Result]() for _ in batch]
+    try:
+        results = function(batch)
+    except Exception as error:
+        if len(batch) > 1 and isinstance(error, ImageError):
+            return [outcome for item in batch for outcome in _outcomes(function, [item])]
+        for outcome in outcomes:
+            outcome.set_exception(error)
+    else:
+        for outcome, result in zip(outcomes, results, strict=True):
+            outcome.set_result(result)
+    return outcomes
 
 
 @cache

@@ -68,7 +68,7 @@ class Answerer:
         return self._model.describe(self._readable(image), self._search, style=style).text
 
     def _readable(self, image: bytes) -> Any:
-        """As `caption_row` gives it, so that an export takes every format here too."""
+        """As `caption_rows` gives it, so that an export takes every format here too."""
         return image if self._model.reads_files else load_image(image, self._model.image_size)
 
     def _labels(self, image: bytes, count: int) -> list[dict[str, Any]]:

@@ -38,15 +38,15 @@ class Nouns:
         """
         found = np.empty((len(photos), min(count, len(self.words))), np.int32)
         for row, photo in zip(found, photos, strict=True):
-            best = np.argsort(-(self.vectors @ photo + self.bias), kind="stable")[:SHORTLIST]
+            best = np.argsort(-self._scores(photo), kind="stable")[:SHORTLIST]
             vectors = self.vectors[best]
-            repeats = np.tril(vectors @ vectors.T > self.alike, -1).any(axis=1)
+            repeats = np.tril(_cosines(vectors, vectors) > self.alike, -1).any(axis=1)
             row[:] = best[np.argsort(repeats, kind="stable")[:count]]
         return found
 
     def probabilities(self, photos: np.ndarray) -> np.ndarray:
         """Unit vectors [..., width] to a softmax [..., nouns]."""
-        scores = photos @ self.vectors.T + self.bias
+        scores = self._scores(photos)
         weights = np.exp(SCALE * (scores - scores.max(axis=-1, keepdims=True)))
         return weights / weights.sum(axis=-1, keepdims=True)
 
@@ -56,6 +56,14 @@ class Nouns:
         best = np.argsort(-probabilities, kind="stable")[:LIKELY]
         tags = [(self.words[n], float(probabilities[n])) for n in best]
         return Evidence(tags, float(np.sum(probabilities * self.reliability)))
+
+    def _scores(self, photos: np.ndarray) -> np.ndarray:
+        return _cosines(photos, self.vectors) + self.bias
+
+
+def _cosines(some: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """`some @ others.T`. After that, BLAS's threads would spin on the cores that LiteRT needs."""
+    return np.einsum("...w,nw->...n", some, others)
 
 
 @cache

@@ -13,6 +13,7 @@ from kerascap.errors import InputError
 from kerascap.features.siglip import Siglip
 from kerascap.formats import Search
 from kerascap.formats.domain import Domain
+from kerascap.formats.search import IMPOSSIBLE
 from kerascap.inference import open_model
 from kerascap.inference.asking import answer
 from kerascap.litert.runner import Runner
@@ -32,6 +33,21 @@ def test_int8_is_near_the_plain_product_for_any_number_of_rows():
         x = random.normal(size=(rows, 64))
         errors = np.abs(run(x=x)["y"] - x @ weight.T) / np.linalg.norm(weight, axis=1)
         assert 1e-4 < errors.max() < 0.05
+        np.testing.assert_array_equal(run(x=x[:1])["y"], run(x=x)["y"][:1])
+
+
+def test_masked_entries_change_no_bit_of_an_ordered_softmax():
+    def build(graph):
+        return {"y": graph.input("x", 1, 1, 2).ordered_softmax(graph.input("ones", 1, 2, 1))}
+
+    run, x = Runner("a test", "softmax", build), np.random.default_rng(0).normal(size=(2, 9, 95))
+    alone = run(x=x, ones=np.ones((2, 95, 1)))["y"]
+    np.testing.assert_allclose(alone, tf.nn.softmax(x), rtol=1e-5)
+    places = np.sort(np.random.default_rng(1).permutation(400)[:95])
+    among_others = np.full((2, 9, 400), IMPOSSIBLE)
+    among_others[:, :, places] = x
+    found = run(x=among_others, ones=np.ones((2, 400, 1)))["y"]
+    np.testing.assert_array_equal(found[:, :, places], alone)
 
 
 def test_siglips_vector_is_that_of_keras(small_siglip):
@@ -63,6 +79,7 @@ def test_a_tagged_model_captions_as_in_keras(
     expected = [(c.text, pytest.approx(c.score, abs=0.05)) for c in model.describe(photos)]
     opened = open_model(tmp_path / "model")
     assert opened.describe(photos) == expected and opened._keras is None
+    assert opened.describe(photos) == list(map(opened.describe, photos))
     assert_same_evidence(opened.evidence(photos[0]), model.evidence(photos[0]))
     network = opened.as_keras_model()
     network.export(tmp_path / "graph", verbose=False)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from kerascap.data import load_image, sample_scenes
+from kerascap.data.images import ImageError
 from kerascap.encoders import load_encoder
 from kerascap.litert import workers
 from kerascap.litert.encoder import tower_encoder
@@ -19,19 +20,50 @@ def two_workers(monkeypatch):
     monkeypatch.setattr(workers, "THREADS", 2)
 
 
-def test_results_come_in_order_and_an_error_is_only_its_items():
-    results = list(side_by_side(lambda n: 60 // n, [0, 1, 2, 3, 0, 4, 5, 6, 10]))
-    for failed in results.pop(4), results.pop(0):
-        with pytest.raises(ZeroDivisionError):
-            failed()
-    assert [result() for result in results] == [60, 30, 20, 15, 12, 10, 6]
+def each(function):
+    return lambda batch: list(map(function, batch))
+
+
+@pytest.mark.parametrize("count", [0, 1, 7, 8, 41])
+@pytest.mark.parametrize("at_once", [True, False])
+def test_results_come_in_order_and_an_image_error_is_only_its_items(count, at_once):
+    def double(n):
+        if n % 6 == 0:
+            raise ImageError(f"photo {n}", "is broken")
+        return 2 * n
+
+    results = list(side_by_side(each(double), range(count), at_once))
+    assert len(results) == count
+    for n, result in enumerate(results):
+        if n % 6:
+            assert result() == 2 * n
+        else:
+            with pytest.raises(ImageError, match=f"photo {n}"):
+                result()
+
+
+def test_a_failed_download_is_not_tried_again_for_each_item():
+    tries = []
+
+    def download(batch):
+        tries.append(batch)
+        raise OSError
+
+    with pytest.raises(OSError):
+        next(side_by_side(download, range(5)))()
+    assert len(tries) == 1
+
+
+def test_the_first_batch_and_the_last_are_small():
+    sizes = [size() for size in side_by_side(lambda batch: [len(batch)] * len(batch), range(40))]
+    assert (sizes[0], sizes[1], sizes[-1]) == (1, workers.BATCH, 1)
 
 
 def test_leaving_early_leaves_the_rest_undone():
     done = []
-    with closing(side_by_side(done.append, range(100))) as results:
+    with closing(side_by_side(each(done.append), range(100))) as results:
         next(results), next(results)
-    assert 0 < len(done) <= 6
+    assert 0 < len(done) <= 1 + 4 * workers.BATCH
 
 
 def test_a_workers_copy_gives_the_same_bits():
@@ -43,7 +75,7 @@ def test_a_workers_copy_gives_the_same_bits():
         threads.add(threading.current_thread())
         return run(x=x)["y"]
 
-    found = [result() for result in side_by_side(product, rows)]
+    found = [result() for result in side_by_side(each(product), rows)]
     assert len(threads) > 1
     np.testing.assert_array_equal(found, list(map(product, rows)))
 
