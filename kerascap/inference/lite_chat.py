@@ -16,7 +16,6 @@ from kerascap.inference.attention_maps import AttentionMap
 from kerascap.inference.candidates import Writer, best_caption
 from kerascap.inference.lite_search import Steps, beam_searches
 from kerascap.litert.llama import LiteLlama, cached_tokens, joined
-from kerascap.litert.runner import Arrays
 from kerascap.litert.siglip import photo_vector
 from kerascap.litert.smolvlm import LiteSmolVLM
 from kerascap.litert.workers import side_by_side
@@ -28,13 +27,13 @@ _ADAPTER = "decoder.safetensors"
 
 
 class _State(NamedTuple):
-    cache: Arrays  # which the hypotheses of a batch share
+    cache: np.ndarray  # which the hypotheses of a batch share
     places: tuple[int, ...]  # of this one's tokens in it
     written: tuple[int, ...]
 
 
 def chat_writer(
-    base: LiteSmolVLM, model: LiteLlama, cache: Arrays, last: np.ndarray, block_repeats: bool
+    base: LiteSmolVLM, model: LiteLlama, cache: np.ndarray, last: np.ndarray, block_repeats: bool
 ) -> Writer:
     """It goes on from `cache`. The start token stands for `last`, a token's embedding."""
     words, steps = base.vocabulary, _steps(base, model, last[None], block_repeats)
@@ -46,7 +45,7 @@ def chat_writer(
     return Writer(step, _first_states([cache])[0], words.special, words.decode, steps)
 
 
-def _first_states(caches: Sequence[Arrays]) -> list[_State]:
+def _first_states(caches: Sequence[np.ndarray]) -> list[_State]:
     cache, places = joined(caches)
     return [_State(cache, tuple(own), ()) for own in places]
 
@@ -112,7 +111,7 @@ class LiteChat:
         found = beam_searches(steps, _first_states(caches), search, words.special)
         return [Caption(words.decode(best.tokens), best.log_prob) for best in found]
 
-    def _read(self, image: Any) -> tuple[Arrays, np.ndarray]:
+    def _read(self, image: Any) -> tuple[np.ndarray, np.ndarray]:
         """The cache of the image and the prompt, but for its last token; and that token."""
         base, pixels = self._base, load_image(image, self._base.preset.size)
         prompt = base.vocabulary.prompt(self._options["prompt"], self._tagger.tags(pixels))

@@ -1,6 +1,6 @@
 """The towers that `caption` runs, as int8 encoders for a training split."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,8 +23,10 @@ class TowerEncoder:
     features: Callable[[np.ndarray], np.ndarray]
 
     def encode(self, images: np.ndarray) -> np.ndarray:
-        results = side_by_side(lambda batch: list(map(self.features, batch)), list(images))
-        with closing(results):
+        def features(batch: Sequence[np.ndarray]) -> list[np.ndarray]:
+            return list(map(self.features, batch))
+
+        with closing(side_by_side(features, list(images), loaded=True)) as results:
             return as_cached(np.stack([result() for result in results]), self.preset_name)
 
 

@@ -20,27 +20,23 @@ class Reading(NamedTuple):
     Attributes:
         logits: of the next token.
         attention: on each token, as a mean over the heads of the middle blocks.
-        cache: each block's keys and values [key heads, 1 + tokens, size]. LiteRT takes no empty
-            input, so they begin with an entry that nothing attends to.
+        cache: each block's keys and then its values, [2 * blocks, key heads, 1 + tokens, size].
+            LiteRT takes no empty input, so they begin with an entry that nothing attends to.
     """
 
     logits: np.ndarray
     attention: np.ndarray
-    cache: Arrays
+    cache: np.ndarray
 
 
-def cached_tokens(cache: Arrays) -> int:
-    return cache["keys_0"].shape[1] - 1
+def cached_tokens(cache: np.ndarray) -> int:
+    return cache.shape[2] - 1
 
 
-def joined(caches: Sequence[Arrays]) -> tuple[Arrays, list[range]]:
+def joined(caches: Sequence[np.ndarray]) -> tuple[np.ndarray, list[range]]:
     """One cache for several texts, and the places of each one's tokens in it."""
-    ends = list(accumulate(map(cached_tokens, caches), initial=0))
-    whole = {
-        name: np.concatenate([blank[:, :1], *(cache[name][:, 1:] for cache in caches)], axis=1)
-        for name, blank in caches[0].items()
-    }
-    return whole, list(starmap(range, pairwise(ends)))
+    whole = np.concatenate([caches[0], *(cache[:, :, 1:] for cache in caches[1:])], axis=2)
+    return whole, list(starmap(range, pairwise(accumulate(map(cached_tokens, caches), initial=0))))
 
 
 class LiteLlama:
@@ -56,14 +52,11 @@ class LiteLlama:
         self._model = model
         self._run = Runner(label, key, lambda g: _build(model, adapter() if adapter else {}, g))
 
-    def read(self, x: np.ndarray, cache: Arrays | None = None) -> Reading:
+    def read(self, x: np.ndarray, cache: np.ndarray | None = None) -> Reading:
         """`x` holds the embeddings of the tokens that follow the cached ones."""
         model = self._model
         if cache is None:
-            blank = np.zeros((model.key_heads, 1, model.head_size), np.float32)
-            cache = {
-                f"{kind}_{n}": blank for kind in ("keys", "values") for n in range(model.depth)
-            }
+            cache = np.zeros((2 * model.depth, model.key_heads, 1, model.head_size), np.float32)
         for start in range(0, len(x), _TOKENS_AT_ONCE):
             part, known = x[start : start + _TOKENS_AT_ONCE], cached_tokens(cache)
             seen = np.tri(len(part), known + len(part), known, bool)
@@ -71,7 +64,7 @@ class LiteLlama:
             cache = reading.cache
         return reading
 
-    def branch(self, x: np.ndarray, cache: Arrays, before: Sequence[Sequence[int]]) -> Reading:
+    def branch(self, x: np.ndarray, cache: np.ndarray, before: Sequence[Sequence[int]]) -> Reading:
         """Each row of `x` goes on from a text of its own: the cached tokens at the places `before`.
 
         So the hypotheses of several beams share one cache, and one pass over the weights. A row's
@@ -82,7 +75,9 @@ class LiteLlama:
             row[list(places)] = True
         return self._read(x, cache, seen, np.eye(len(x)))
 
-    def _read(self, x: np.ndarray, cache: Arrays, seen: np.ndarray, last: np.ndarray) -> Reading:
+    def _read(
+        self, x: np.ndarray, cache: np.ndarray, seen: np.ndarray, last: np.ndarray
+    ) -> Reading:
         """`seen` [rows, tokens] is what each row attends to. `last` picks those that end a text."""
         model = self._model
         angles = (seen.sum(axis=1) - 1)[:, None, None] * model.frequencies
@@ -94,11 +89,12 @@ class LiteLlama:
             sin=np.concatenate([-np.sin(angles), np.sin(angles)], axis=2),
             last=last,
             ones=np.ones((model.key_heads, bias.shape[1], 1)),
-            **cache,
+            **{f"cache_{n}": part for n, part in enumerate(cache)},
         )
-        attention = last @ outputs.pop("attention").reshape(model.heads, len(x), -1).sum(axis=0)
+        attention = last @ outputs["attention"].reshape(model.heads, len(x), -1).sum(axis=0)
         attention = attention[:, 1:] / attention.sum(axis=1, keepdims=True)
-        return Reading(outputs.pop("logits"), attention, outputs)
+        added = np.stack([outputs[f"added_{n}"] for n in range(len(cache))])
+        return Reading(outputs["logits"], attention, np.concatenate([cache, added], axis=2))
 
 
 def _build(
@@ -107,7 +103,7 @@ def _build(
     heads, size = model.key_heads, model.head_size
     x, bias = graph.input("x", 1, model.width), graph.input("bias", model.heads // heads, 2)
     cos, sin = (graph.input(name, 1, 1, size) for name in ("cos", "sin"))
-    ones, entries, attention = graph.input("ones", heads, 2, 1), {}, []
+    ones, added, attention = graph.input("ones", heads, 2, 1), {}, []
 
     def by_head(y: Tensor, count: int, rotated: bool = True) -> Tensor:
         y = y.reshape(-1, count, size)
@@ -115,6 +111,10 @@ def _build(
             first, second = y.split(2, axis=2)
             y = y * cos + second.concat(first, axis=2) * sin
         return y.transpose(1, 0, 2)
+
+    def after_cached(own: Tensor, number: int) -> Tensor:
+        added[f"added_{number}"] = own
+        return graph.input(f"cache_{number}", heads, 1, size).concat(own, axis=1)
 
     for n in range(model.depth):
         block = model.block(n)
@@ -125,16 +125,14 @@ def _build(
         ends = [model.heads * size, (model.heads + heads) * size]
         query, key, value = np.split(block["attention_in"], ends)
         queries = by_head(y.dense(query * size**-0.5), model.heads).reshape(heads, -1, size)
-        keys, values = by_head(y.dense(key), heads), by_head(y.dense(value), heads, rotated=False)
-        for name, own in ((f"keys_{n}", keys), (f"values_{n}", values)):
-            entries[name] = graph.input(name, heads, 1, size).concat(own, axis=1)
-        scores = queries.matmul(entries[f"keys_{n}"], transpose=True) + bias
-        attention.append(scores.ordered_softmax(ones))
-        y = attention[-1].matmul(entries[f"values_{n}"]).reshape(model.heads, -1, size)
+        keys = after_cached(by_head(y.dense(key), heads), 2 * n)
+        values = after_cached(by_head(y.dense(value), heads, rotated=False), 2 * n + 1)
+        attention.append((queries.matmul(keys, transpose=True) + bias).ordered_softmax(ones))
+        y = attention[-1].matmul(values).reshape(model.heads, -1, size)
         x += y.transpose(1, 0, 2).reshape(-1, model.heads * size).dense(block["attention_out"])
         y = x.rms_norm(block["mlp_norm"], model.epsilon)
         gates, y = map(y.dense, np.split(block["mlp_in"], 2))
         x += (gates.silu() * y).dense(block["mlp_out"])
     last = graph.input("last", 1, 1).matmul(x).rms_norm(model.final_norm(), model.epsilon)
     first, *others = attention[model.depth // 2 : model.depth * 5 // 6 + 1]
-    return entries | {"logits": last.dense(model.head()), "attention": sum(others, first)}
+    return added | {"logits": last.dense(model.head()), "attention": sum(others, first)}

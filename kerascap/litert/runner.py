@@ -1,10 +1,10 @@
 """Running a graph that is written once, and kept in the cache."""
 
 import threading
+from collections import deque
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from pathlib import Path
-from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
@@ -24,7 +24,7 @@ Arrays = dict[str, np.ndarray]
 class Runner:
     """`build` adds ops to a graph and names its outputs. `key` identifies them in the cache.
 
-    Each of `side_by_side`'s workers has its own copy, and other threads take turns with one.
+    `side_by_side`'s workers have as many copies as they use at once. Other threads share one.
     """
 
     def __init__(self, label: str, key: str, build: Callable[[Graph], Mapping[str, Tensor]]):
@@ -36,20 +36,28 @@ class Runner:
         file = cached(f"litert/{key}-{'int8' if INT8 else 'float32'}-{__version__}.tflite", write)
         # By content, as on Windows LiteRT cannot open a path with letters outside ASCII.
         self._content, self._lock = file.read_bytes(), threading.Lock()
-        self._shared, self._own = SimpleNamespace(), threading.local()
+        self._idle: deque[Callable[..., Arrays]] = deque()
 
     def __call__(self, **inputs: np.ndarray) -> Arrays:
         arrays = {name: np.ascontiguousarray(x, np.float32) for name, x in inputs.items()}
-        if is_worker():
-            return self._copy(self._own, min(CORES // THREADS, THREADS))(**arrays)
-        with self._lock:
-            return self._copy(self._shared, THREADS)(**arrays)
+        if not is_worker():
+            with self._lock:
+                return self._shared(**arrays)
+        try:
+            run = self._idle.pop()
+        except IndexError:
+            run = self._copy(min(CORES // THREADS, THREADS))
+        outputs = run(**arrays)
+        self._idle.append(run)
+        return outputs
 
-    def _copy(self, holder: Any, threads: int) -> Callable[..., Arrays]:
-        if not hasattr(holder, "run"):
-            interpreter = Interpreter(model_content=self._content, num_threads=threads)
-            holder.run = interpreter.get_signature_runner(SIGNATURE)
-        return holder.run
+    @cached_property
+    def _shared(self) -> Callable[..., Arrays]:
+        return self._copy(THREADS)
+
+    def _copy(self, threads: int) -> Callable[..., Arrays]:
+        interpreter = Interpreter(model_content=self._content, num_threads=threads)
+        return interpreter.get_signature_runner(SIGNATURE)
 
 
 class ImageRunner(Runner):

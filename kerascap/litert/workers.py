@@ -4,14 +4,13 @@ That is quicker than all cores on one batch, whose many small ops they would wai
 result is the same either way.
 """
 
-import os
-import threading
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from functools import cache
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import ContextVar
 from typing import TypeVar
 
+from kerascap._support.context import set_to
 from kerascap._support.cores import usable_cores
 from kerascap.data.images import ImageError
 
@@ -22,48 +21,53 @@ CORES = usable_cores()
 BATCH = 4  # photos, whose captions are written in one pass over the weights
 THREADS = min(CORES, 4)  # each worker has a copy of the weights
 _LEAST_ITEMS = 8  # fewer do not pay for those copies
-_NAME = "litert-worker"
+_IS_WORKER = ContextVar("is_worker", default=False)
 
 
 def is_worker() -> bool:
-    return threading.current_thread().name.startswith(_NAME)
+    return _IS_WORKER.get()
 
 
 def side_by_side(
     function: Callable[[Sequence[Item]], Sequence[Result]],
     items: Sequence[Item],
     at_once: bool = True,
+    loaded: bool = False,
 ) -> Generator[Callable[[], Result], None, None]:
     """For each item in order, a call that returns its result or raises its error.
 
     `function` gives the results of a batch of items. Without `at_once`, each is a batch of its own.
+    Unless its models are `loaded`, the caller takes items until one has loaded them. So each is
+    downloaded only once, and Ctrl-C can stop that.
     """
     if not at_once or THREADS == 1 or len(items) < _LEAST_ITEMS or is_worker():
         size = BATCH if at_once else 1
         for start in range(0, len(items), size):
             yield from (one.result for one in _outcomes(function, items[start : start + size]))
         return
-    # The caller takes items until one has loaded the models. So each is downloaded only once, and
-    # Ctrl-C can stop that.
+
+    def as_worker(batch: Sequence[Item]) -> list[Future[Result]]:
+        with set_to(_IS_WORKER, True):
+            return _outcomes(function, batch)
+
     done = 0
-    while done < len(items):
-        [first], done = _outcomes(function, items[done : done + 1]), done + 1
+    while not loaded and done < len(items):
+        [first], done = as_worker(items[done : done + 1]), done + 1
+        loaded = not first.exception()
         yield first.result
-        if not first.exception():
-            break
     started: deque[Future[list[Future[Result]]]] = deque()
+    pool = ThreadPoolExecutor(THREADS)
     try:
         while started or done < len(items):
             if done < len(items) and len(started) < 2 * THREADS:
                 # The last batches are smaller, so that the workers finish together.
                 size = min(BATCH, max((len(items) - done) // (2 * THREADS), 1))
                 batch, done = items[done : done + size], done + size
-                started.append(_pool(os.getpid()).submit(_outcomes, function, batch))
+                started.append(pool.submit(as_worker, batch))
             else:
-                yield from (one.result for one in started[0].result())
-                started.popleft()
+                yield from (one.result for one in started.popleft().result())
     finally:
-        wait([future for future in started if not future.cancel()])
+        pool.shutdown(cancel_futures=True)
 
 
 def _outcomes(
@@ -82,9 +86,3 @@ def _outcomes(
         for outcome, result in zip(outcomes, results, strict=True):
             outcome.set_result(result)
     return outcomes
-
-
-@cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """It lasts, and with it the workers' copies. A forked process has none of its threads."""
-    return ThreadPoolExecutor(THREADS, _NAME)
