@@ -130,7 +130,8 @@ def load_image(source: ImageSource, size: int | None = None, draft: bool = False
 def verify_image(source: ImageSource) -> None:
     """Raise the ImageError that load_image would, in less time."""
     with _opened(source) as image:
-        _draft(image, 1)  # still reads every block, so it meets the same damage
+        if image is not source:
+            _draft(image, 1)  # still reads every block, so it meets the same damage
         _pixels(image, 1)
 
 

@@ -175,6 +175,13 @@ def smooth(width, height):
     return Image.fromarray(NOISE[:6, :8]).resize((width, height), Image.Resampling.BICUBIC)
 
 
+@pytest.mark.parametrize("read", [verify_image, lambda image: load_image(image, 8, draft=True)])
+def test_the_callers_own_jpeg_keeps_its_size(read):
+    Image.new("RGB", (640, 480)).save(file := io.BytesIO(), "JPEG")
+    read(image := Image.open(file))
+    assert load_image(image).shape == (480, 640, 3)
+
+
 def test_a_drafted_jpeg_is_a_level_or_two_off():
     content = encoded(smooth(1200, 900), "JPEG", quality=95, exif=orientation(6))
     gaps = np.abs(load_image(content, 64, draft=True).astype(int) - load_image(content, 64))
