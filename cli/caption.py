@@ -20,6 +20,7 @@ from kerascap.destinations.xmp import XmpSidecars
 from kerascap.errors import InputError
 from kerascap.inference.asking import SHORT, STYLES, Request
 from kerascap.inference.candidates import MAX_CANDIDATES
+from kerascap.litert.workers import BATCH
 from kerascap.tags.lists import MAX_LIST
 from kerascap.tags.nouns import MAX_TAGS
 from kerascap.tags.tagger import Tagger
@@ -174,7 +175,10 @@ def caption(
                 photos, opened, author, search, candidates, min_confidence, tagger, request
             )
 
-        captioned = _run(job, source, printing, as_json, opened.runs_side_by_side(search))
+        # Only short captions are written together, and a batch is lost whole at Ctrl-C.
+        batch_size = 1 if candidates or request.needs_base_model else BATCH
+        at_once = opened.runs_side_by_side(search)
+        captioned = _run(job, source, printing, as_json, batch_size if at_once else None)
         if attention and captioned:
             sheets.draw_attention_sheet(Path(attention), opened, captioned)
     if show:
@@ -190,12 +194,12 @@ def _run(
     source: Source,
     printing: bool,
     as_json: bool,
-    at_once: bool = False,
+    batch_size: int | None = None,
 ) -> list[tuple[Path, str]]:
     """The photos that got a caption, each with it."""
     captioned = []
     # On a terminal the printed lines show the progress, and a bar would run through them.
-    with closing(job.run(source, not (printing and sys.stdout.isatty()), at_once)) as rows:
+    with closing(job.run(source, not (printing and sys.stdout.isatty()), batch_size)) as rows:
         for row in rows:
             if printing:
                 _print(row, as_json)

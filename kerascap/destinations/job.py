@@ -11,7 +11,7 @@ from kerascap.data.provenance import PERSON, photo_fingerprints
 from kerascap.data.readers.sidecars import SIDECAR_SUFFIXES
 from kerascap.destinations.rows import Author, Destination, Row
 from kerascap.formats.calibration import UNSURE
-from kerascap.litert.workers import side_by_side
+from kerascap.litert.workers import in_turn, side_by_side
 
 Source = Callable[[Sequence[Path]], Sequence[Row | None]]
 
@@ -42,20 +42,21 @@ class Job:
         self.photos = left
 
     def run(
-        self, source: Source, bar: bool = True, at_once: bool = False
+        self, source: Source, bar: bool = True, batch_size: int | None = None
     ) -> Generator[Row, None, None]:
         """Each row, once its destinations have it. A photo that fails is reported and passed over.
 
         `source` is a model's `caption_rows`, or a table's `Corrections.rows`. Close the iterator if
-        you leave it early, so that the rows held back are written. With `at_once`, `source` takes
-        batches of photos side by side.
+        you leave it early, so that the rows held back are written. With a `batch_size`, `source`
+        takes several such batches side by side.
         """
         captioned = doubtful = 0
         shown = progress("Captioning", len(self.photos)) if bar else nullcontext(int)
         with shown as advance, ExitStack() as at_the_end:
             for destination in self._lacking:
                 at_the_end.callback(destination.flush)
-            results = side_by_side(source, self.photos, at_once)
+            take = side_by_side if batch_size else in_turn
+            results = take(source, self.photos, batch_size or 1)
             at_the_end.callback(results.close)
             for photo, result in zip(self.photos, results, strict=True):
                 row = self._delivered(photo, result)

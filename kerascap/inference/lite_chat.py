@@ -18,12 +18,13 @@ from kerascap.inference.lite_search import Steps, beam_searches
 from kerascap.litert.llama import LiteLlama, cached_tokens, joined
 from kerascap.litert.siglip import photo_vector
 from kerascap.litert.smolvlm import LiteSmolVLM
-from kerascap.litert.workers import side_by_side
+from kerascap.litert.workers import BATCH, side_by_side
 from kerascap.tags.tagger import Tagger
 from kerascap.text.chat import TAGS
 from kerascap.text.repeats import repeating_tokens
 
 _ADAPTER = "decoder.safetensors"
+_MOST_HYPOTHESES = 16  # of a batch's photos, as each step adds them all to its cache
 
 
 class _State(NamedTuple):
@@ -82,7 +83,9 @@ class LiteChat:
         )
 
     def describe_images(self, images: Sequence[Any], search: Search) -> list[Caption]:
-        with closing(side_by_side(partial(self._describe_batch, search=search), images)) as results:
+        size = min(BATCH, max(_MOST_HYPOTHESES // search.beam, 1))
+        describe = partial(self._describe_batch, search=search)
+        with closing(side_by_side(describe, images, size)) as results:
             return [result() for result in results]
 
     def start_writing(self, image: Any, search: Search) -> tuple[Caption, Writer]:

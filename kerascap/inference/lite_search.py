@@ -51,7 +51,11 @@ def beam_searches(
         width = min(search.beam, len(log_probs))
         words = np.sort(np.argpartition(log_probs, -width)[-width:]).tolist()
         return [
-            Hypothesis((*beam.tokens, word), beam.log_prob + float(log_probs[word]), after)
+            Hypothesis(
+                (*beam.tokens, word),
+                beam.log_prob + float(log_probs[word]),
+                None if word == special.end else after,  # a state can be large
+            )
             for word in words
             if log_probs[word] != -np.inf
         ]

@@ -106,7 +106,7 @@ def image_tiles(
     """Rows cut into tiles of one size and one image each, with padding in proportion to them.
 
     `images` [rows] is each row's image, of `count`. It gives each row's place in the flattened
-    tiles, each tile's image, and their size, which is rounded up to a `multiple`.
+    tiles, each tile's image, and their size. Rounding that up to a `multiple` adds more padding.
     """
     counts = tf.math.unsorted_segment_sum(tf.ones_like(images), images, count)
     usual = 2 * tf.size(images) // tf.maximum(count, 1)

@@ -95,7 +95,7 @@ class CaptionLSTM(keras.layers.Layer):
         return cell.h, c
 
     def _kernel_part(self, number: int) -> tf.Tensor:
-        """The words' rows, or the image's. A slice's gradient would take several times as long."""
+        """The kernel's rows for the words (0) or the image (1). A slice's gradient is slower."""
         kernel = tf.convert_to_tensor(self.lstm.cell.kernel)
         if not self.image_width:
             return kernel

@@ -73,7 +73,7 @@ def matmul(
     if not is_rounding():
         return tf.matmul(a, b, transpose_a, transpose_b)
     a, b = rounded(a), rounded(b)
-    if a.shape[0] is not None or transpose_a and transpose_b:
+    if a.shape[0] is not None or (transpose_a and transpose_b):
         y = onednn.product(a, b, transpose_a, transpose_b)
     elif transpose_a:
         y = onednn.product(_padded(a), _padded(b), True, False)
@@ -91,12 +91,15 @@ def batch_matmul(a: tf.Tensor, b: tf.Tensor, transpose_b: bool = False) -> tf.Te
 
 
 def _padded(x: tf.Tensor) -> tf.Tensor:
-    """For each new shape, oneDNN takes a millisecond to compile a product, and keeps a megabyte."""
-    rows = tf.shape(x)[0]
-    zeros = tf.zeros([-rows % tf.where(rows > 128, 64, 8), x.shape[1]], x.dtype)
+    """`x` and rows of zeros, up to one of a few sizes: finer ones for a roll-out's few rows.
+
+    For each new shape, oneDNN takes a millisecond to compile a product, and keeps a megabyte.
+    """
+    rows, width = tf.unstack(tf.shape(x))
+    zeros = tf.zeros([-rows % tf.where(rows > 128, 64, 8), width], x.dtype)
     return tf.concat([x, zeros], axis=0)  # `tf.pad` takes several times as long
 
 
 def _first_rows(x: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
-    """The gradient of a slice is a `tf.pad`, and that of a split is a `tf.concat`."""
+    """`x[:count]`, as a split, whose gradient is a `tf.concat` and not a `tf.pad`."""
     return tf.ensure_shape(tf.split(x, tf.stack([count, -1]), num=2)[0], [None, x.shape[1]])

@@ -44,6 +44,7 @@ def output_layer_gradient(
     """`logit_gradient`, carried on to the three terms of `hidden @ kernel + bias`.
 
     The one-hot term and that of p go their own ways, so nothing the size of the logits is made.
+    In bfloat16, a near-certain word thus has as large a rounding error as any other word.
     """
     (positions, words), count, size = tf.unstack(places, 2, 1), tf.shape(hidden)[0], kernel.shape[1]
     add_up = tf.math.unsorted_segment_sum

@@ -17,6 +17,7 @@ from kerascap.litert.graph import SIGNATURE, Graph, Tensor
 from kerascap.litert.workers import BATCH, CORES, THREADS, is_worker
 
 INT8 = True
+_REVISION = 2  # of the graphs, in the cache's names: raise it when one changes
 
 Arrays = dict[str, np.ndarray]
 
@@ -33,7 +34,8 @@ class Runner:
             graph = Graph(INT8)
             graph.write(file, build(graph))
 
-        file = cached(f"litert/{key}-{'int8' if INT8 else 'float32'}-{__version__}.tflite", write)
+        precision = "int8" if INT8 else "float32"
+        file = cached(f"litert/{key}-{precision}-{__version__}-{_REVISION}.tflite", write)
         # By content, as on Windows LiteRT cannot open a path with letters outside ASCII.
         self._content, self._lock = file.read_bytes(), threading.Lock()
         self._idle: deque[Callable[..., Arrays]] = deque()

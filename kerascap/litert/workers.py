@@ -16,10 +16,12 @@ from kerascap.data.images import ImageError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+OfBatch = Callable[[Sequence[Item]], Sequence[Result]]
+Calls = Generator[Callable[[], Result], None, None]
 
 CORES = usable_cores()
 BATCH = 4  # photos, whose captions are written in one pass over the weights
-THREADS = min(CORES, 4)  # each worker has a copy of the weights
+THREADS = min(CORES, 4)  # each worker may need its own copy of the weights
 _LEAST_ITEMS = 8  # fewer do not pay for those copies
 _IS_WORKER = ContextVar("is_worker", default=False)
 
@@ -28,22 +30,25 @@ def is_worker() -> bool:
     return _IS_WORKER.get()
 
 
-def side_by_side(
-    function: Callable[[Sequence[Item]], Sequence[Result]],
-    items: Sequence[Item],
-    at_once: bool = True,
-    loaded: bool = False,
-) -> Generator[Callable[[], Result], None, None]:
+def in_turn(function: OfBatch[Item, Result], items: Sequence[Item], size: int = 1) -> Calls[Result]:
     """For each item in order, a call that returns its result or raises its error.
 
-    `function` gives the results of a batch of items. Without `at_once`, each is a batch of its own.
-    Unless its models are `loaded`, the caller takes items until one has loaded them. So each is
-    downloaded only once, and Ctrl-C can stop that.
+    `function` gives the results of a batch of up to `size` items.
     """
-    if not at_once or THREADS == 1 or len(items) < _LEAST_ITEMS or is_worker():
-        size = BATCH if at_once else 1
-        for start in range(0, len(items), size):
-            yield from (one.result for one in _outcomes(function, items[start : start + size]))
+    for start in range(0, len(items), size):
+        yield from (one.result for one in _outcomes(function, items[start : start + size]))
+
+
+def side_by_side(
+    function: OfBatch[Item, Result], items: Sequence[Item], size: int = 1, loaded: bool = False
+) -> Calls[Result]:
+    """`in_turn`, on several threads if the items are enough.
+
+    Until an item has `loaded` the function's models, they go one at a time on the calling thread.
+    That way a model is downloaded only once, and Ctrl-C can stop the download.
+    """
+    if THREADS == 1 or len(items) < _LEAST_ITEMS or is_worker():
+        yield from in_turn(function, items, size)
         return
 
     def as_worker(batch: Sequence[Item]) -> list[Future[Result]]:
@@ -61,8 +66,8 @@ def side_by_side(
         while started or done < len(items):
             if done < len(items) and len(started) < 2 * THREADS:
                 # The last batches are smaller, so that the workers finish together.
-                size = min(BATCH, max((len(items) - done) // (2 * THREADS), 1))
-                batch, done = items[done : done + size], done + size
+                count = min(size, max((len(items) - done) // (2 * THREADS), 1))
+                batch, done = items[done : done + count], done + count
                 started.append(pool.submit(as_worker, batch))
             else:
                 yield from (one.result for one in started.popleft().result())
@@ -70,9 +75,7 @@ def side_by_side(
         pool.shutdown(cancel_futures=True)
 
 
-def _outcomes(
-    function: Callable[[Sequence[Item]], Sequence[Result]], batch: Sequence[Item]
-) -> list[Future[Result]]:
+def _outcomes(function: OfBatch[Item, Result], batch: Sequence[Item]) -> list[Future[Result]]:
     """A batch that fails is taken again item by item, so that an ImageError is only its own."""
     outcomes = [Future[Result]() for _ in batch]
     try:

@@ -8,12 +8,15 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from kerascap.decoders import DECODERS
 from kerascap.encoders.siglip_text import SiglipText
 from kerascap.layers import onednn
 from kerascap.layers.onednn import has_bfloat16
 from kerascap.layers.precision import batch_matmul, matmul, precision, training_step
+from kerascap.layers.replay import blank_activations, replayed_log_probs
+from kerascap.search import sample_captions
 from kerascap.training import SCSTTrainer, XETrainer
-from tests.small import FROM_SCRATCH, mixed_batch, scrambled, small_decoder
+from tests.small import FROM_SCRATCH, SIZES, WIDTH, mixed_batch, scrambled, small_decoder
 from tests.small_smolvlm import batch_of_texts, small_smolvlm
 
 pytestmark = pytest.mark.skipif(not has_bfloat16(), reason="needs bfloat16 products")
@@ -53,7 +56,7 @@ def test_a_product_and_its_gradients(flags, sizes, rows_known):
     pair = [tf.constant(x.T if flag else x) for x, flag in zip((a, b), flags, strict=True)]
 
     results = partial(with_gradients, lambda a, b: matmul(a, b, *flags), weights)
-    shapes = [pair[0].shape if rows_known else [None, pair[0].shape[1]], pair[1].shape]
+    shapes = [pair[0].shape if rows_known else [None, None], pair[1].shape]
     fast = tf.function(results, list(map(tf.TensorSpec, shapes)), autograph=False)
     assert_rounded(fast(*pair), results(*pair), 0.02)
 
@@ -111,23 +114,31 @@ def test_an_scst_step_rolls_out_with_the_weights_of_the_moment(name):
 
 
 @pytest.mark.parametrize("name", ["attention", "transformer"])
-def test_a_device_with_no_share_of_the_batch_changes_nothing(name):
-    with precision("bfloat16"):
-        trainer = SCSTTrainer(
-            small_decoder(name), lambda samples, _: samples[:, :, 0], max_length=4
-        )
-    trainer.compile(keras.optimizers.SGD(1.0))
-    features = mixed_batch().features
+def test_the_gradient_of_samples_that_attend_to_a_grid(name):
+    decoder = scrambled(DECODERS[name](9, [5, WIDTH], **SIZES[name]))
 
-    @tf.function(input_signature=[tf.TensorSpec([None, *features.shape[1:]])], autograph=False)
-    def gradients(features):
+    def gradients(log_probs):
+        with tf.GradientTape() as tape:
+            total = tf.reduce_sum(log_probs())
+        return list(map(tf.convert_to_tensor, tape.gradient(total, decoder.trainable_weights)))
+
+    @tf.function(input_signature=[tf.TensorSpec([None, 5, WIDTH])], autograph=False)
+    def both(features):
+        noise = tf.random.stateless_uniform([tf.shape(features)[0], 6, 5], [0, 0])
         with training_step(True):
-            samples = trainer.sample(features)
-            with tf.GradientTape() as tape:
-                log_probs = trainer.sample_log_probs(features, samples)
-            return list(map(tf.convert_to_tensor, tape.gradient(log_probs, trainer.learners())))
+            kept = blank_activations(decoder)
+            samples = sample_captions(*decoder.start(features), noise, 1.0, kept)
+            plain = partial(decoder.log_probs, features, samples)
+            replay = partial(replayed_log_probs, decoder, features, samples, kept)
+            rounded = gradients(replay if kept else plain)
+        return rounded, gradients(plain)
 
-    assert any(map(np.any, gradients(features))) and not any(map(np.any, gradients(features[:0])))
+    rounded, plain = both(tf.random.stateless_normal([3, 5, WIDTH], [0, 0]))
+    for weight, found, expected in zip(decoder.trainable_weights, rounded, plain, strict=True):
+        if "kernel" in weight.name:
+            assert_rounded([found], [expected], 0.1)
+    # A device's share of a batch may be empty.
+    assert not any(map(np.any, both(tf.zeros([0, 5, WIDTH]))[0]))
 
 
 def test_a_step_of_smolvlm(smolvlm_folder):

@@ -64,7 +64,7 @@ def test_the_image_tokens_are_those_of_keras(small_siglip, smolvlm_folder):
 @pytest.mark.slow
 @pytest.mark.parametrize(("beam", "adapt_prefix"), [(1, False), (3, True)])
 def test_a_tagged_model_captions_as_in_keras(
-    beam, adapt_prefix, small_nouns, smolvlm_folder, tmp_path
+    beam, adapt_prefix, small_nouns, smolvlm_folder, tmp_path, monkeypatch
 ):
     base, random = SmolVLM(str(smolvlm_folder), 2), np.random.default_rng(0)
     options = {"base": base.name, "prompt": "a dog", "rank": 2, "adapt_prefix": adapt_prefix}
@@ -79,7 +79,6 @@ def test_a_tagged_model_captions_as_in_keras(
     expected = [(c.text, pytest.approx(c.score, abs=0.05)) for c in model.describe(photos)]
     opened = open_model(tmp_path / "model")
     assert opened.describe(photos) == expected and opened._keras is None
-    assert opened.describe(photos) == list(map(opened.describe, photos))
     assert_same_evidence(opened.evidence(photos[0]), model.evidence(photos[0]))
     network = opened.as_keras_model()
     network.export(tmp_path / "graph", verbose=False)
@@ -89,6 +88,9 @@ def test_a_tagged_model_captions_as_in_keras(
     maps = opened.attention_maps(photos[0], "a red dog")
     assert [word for word, _ in maps] == ["a", "red", "dog"]
     assert maps[0].cells.shape == (2, 2) and not np.allclose(maps[0].cells, maps[2].cells)
+    monkeypatch.setattr("kerascap.litert.runner.INT8", True)
+    opened = open_model(tmp_path / "model")
+    assert opened.describe(photos) == list(map(opened.describe, photos))
 
 
 def test_a_long_prompt_is_read_in_parts_and_a_longer_one_refused(

@@ -12,7 +12,7 @@ from kerascap.encoders import load_encoder
 from kerascap.litert import workers
 from kerascap.litert.encoder import tower_encoder
 from kerascap.litert.runner import Runner
-from kerascap.litert.workers import side_by_side
+from kerascap.litert.workers import in_turn, side_by_side
 
 
 @pytest.fixture(autouse=True)
@@ -25,14 +25,14 @@ def each(function):
 
 
 @pytest.mark.parametrize("count", [0, 1, 7, 8, 41])
-@pytest.mark.parametrize("at_once", [True, False])
-def test_results_come_in_order_and_an_image_error_is_only_its_items(count, at_once):
+@pytest.mark.parametrize(("take", "size"), [(in_turn, 1), (side_by_side, 1), (side_by_side, 4)])
+def test_results_come_in_order_and_an_image_error_is_only_its_items(count, take, size):
     def double(n):
         if n % 6 == 0:
             raise ImageError(f"photo {n}", "is broken")
         return 2 * n
 
-    results = list(side_by_side(each(double), range(count), at_once))
+    results = list(take(each(double), range(count), size))
     assert len(results) == count
     for n, result in enumerate(results):
         if n % 6:
@@ -50,20 +50,20 @@ def test_a_failed_download_is_not_tried_again_for_each_item():
         raise OSError
 
     with pytest.raises(OSError):
-        next(side_by_side(download, range(5)))()
+        next(side_by_side(download, range(5), 4))()
     assert len(tries) == 1
 
 
 def test_the_first_batch_and_the_last_are_small():
-    sizes = [size() for size in side_by_side(lambda batch: [len(batch)] * len(batch), range(40))]
-    assert (sizes[0], sizes[1], sizes[-1]) == (1, workers.BATCH, 1)
+    sizes = [size() for size in side_by_side(lambda some: [len(some)] * len(some), range(40), 4)]
+    assert (sizes[0], sizes[1], sizes[-1]) == (1, 4, 1)
 
 
 def test_leaving_early_leaves_the_rest_undone():
     done = []
     with closing(side_by_side(each(done.append), range(100))) as results:
         next(results), next(results)
-    assert 0 < len(done) <= 1 + 4 * workers.BATCH
+    assert 0 < len(done) <= 5
 
 
 def test_a_workers_copy_gives_the_same_bits():
