@@ -27,6 +27,7 @@ def _show(results: dict[str, Any]) -> None:
 @click.option("--photos", type=Path, help="A folder of full-size JPEGs, for `extraction`.")
 @click.option("--rounds", default=7, show_default=True, help="Turns that each contender takes.")
 @click.option("--warm-steps", default=150, show_default=True, help="XE steps before any timing.")
+@click.option("--bfloat16", is_flag=True, help="Train in it, if the processor has it.")
 @click.option("--full", is_flag=True, help="Run `scale` with a full-sized decoder: 25 minutes.")
 def main(parts: tuple[str, ...], rounds: int, **options: Any) -> None:
     """Measure all PARTS, or those named. It needs the `test` extra, and a quiet machine."""
@@ -35,6 +36,7 @@ def main(parts: tuple[str, ...], rounds: int, **options: Any) -> None:
     start_tensorflow()
     from benchmarks import extraction, fast_paths, reward, scale, steps
     from benchmarks.workload import Workload
+    from kerascap.layers.precision import precision
 
     work = Workload.load(options["data"], options["features"], options["warm_steps"])
     runs = {
@@ -46,7 +48,8 @@ def main(parts: tuple[str, ...], rounds: int, **options: Any) -> None:
     }
     for part in parts or PARTS:
         click.echo(part)
-        _show(runs[part]())
+        with precision("bfloat16" if options["bfloat16"] else "float32"):
+            _show(runs[part]())
 
 
 if __name__ == "__main__":

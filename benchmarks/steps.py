@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from benchmarks.timing import matmul_rate, race
+from benchmarks.timing import matmul_rate, race, seconds
 from benchmarks.tutorial import tutorial_steps
 from benchmarks.workload import Workload
 from kerascap.critics import ValueNetwork
 from kerascap.decoders import MergeDecoder
 from kerascap.features.batches import Batch
+from kerascap.layers import onednn
 from kerascap.layers.network import ImageTextNetwork
+from kerascap.layers.precision import wants_bfloat16
 from kerascap.search import greedy_search
 from kerascap.training import ActorCriticTrainer, FusedAdam, SCSTTrainer, XETrainer
 from kerascap.training.trainer import Trainer
@@ -64,6 +66,13 @@ def step_flops(work: Workload, trainer: Trainer) -> float:
     return flops
 
 
+def bfloat16_rate(size: int = 2048) -> float:
+    """oneDNN's best, in FLOP/s."""
+    square = tf.function(lambda x: onednn.product(x, x, False, True), autograph=False)
+    matrix = tf.ones([size, size], onednn.BFLOAT16)
+    return 2 * size**3 / min(seconds(lambda: square(matrix)) for _ in range(8))
+
+
 def run(work: Workload, rounds: int) -> dict[str, Any]:
     policy, size, shape = work.decoder, work.decoder.vocabulary_size, work.decoder.feature_shape
     merge, value, grid = MergeDecoder(size, shape), ValueNetwork(size, shape), work.for_attention()
@@ -79,8 +88,11 @@ def run(work: Workload, rounds: int) -> dict[str, Any]:
     }
     contenders = {name: stepping(*step) for name, step in steps.items()}
     needed = [step_flops(*step) for step in steps.values()]
-    rate, times = matmul_rate(), race(contenders, rounds)
-    results: dict[str, Any] = {"NumPy GFLOP/s": rate / 1e9, "policy weights": policy.count_params()}
+    rate, times = bfloat16_rate() if wants_bfloat16() else matmul_rate(), race(contenders, rounds)
+    results: dict[str, Any] = {
+        "matmul GFLOP/s": rate / 1e9,
+        "policy weights": policy.count_params(),
+    }
     for (name, total), arithmetic in zip(times.items(), needed, strict=True):
         step = total / len(work.batches)
         results[name] = {"ms": step * 1e3, "share of matmul rate": arithmetic / step / rate}
