@@ -122,16 +122,15 @@ def load_image(source: ImageSource, size: int | None = None, draft: bool = False
     With `draft`, a JPEG is decoded at a reduced scale, which is faster and a level or two off.
     """
     with _opened(source) as image:
-        if size and image is not source and (draft or _is_large(image)):
-            _draft(image, size * (2 if draft else _OVERSAMPLING))
+        if size and (draft or _is_large(image)):
+            _draft(image, source, size * (2 if draft else _OVERSAMPLING))
         return _pixels(image, size)
 
 
 def verify_image(source: ImageSource) -> None:
     """Raise the ImageError that load_image would, in less time."""
     with _opened(source) as image:
-        if image is not source:
-            _draft(image, 1)  # still reads every block, so it meets the same damage
+        _draft(image, source, 1)  # still reads every block, so it meets the same damage
         _pixels(image, 1)
 
 
@@ -154,8 +153,9 @@ def image_header(photo: Path) -> Iterator[ImageFile.ImageFile]:
         raise ImageError(str(photo), "its metadata cannot be read") from error
 
 
-def _draft(image: Image.Image, least: int) -> None:
-    if isinstance(image, JpegImagePlugin.JpegImageFile):
+def _draft(image: Image.Image, source: ImageSource, least: int) -> None:
+    # A draft shrinks the image itself, so the caller's own is left as it is.
+    if isinstance(image, JpegImagePlugin.JpegImageFile) and image is not source:
         image.draft(None, (least, least))
 
 
