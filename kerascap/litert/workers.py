@@ -5,7 +5,7 @@ result is the same either way.
 """
 
 from collections import deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar
 from typing import TypeVar
@@ -63,16 +63,23 @@ def side_by_side(
     started: deque[Future[list[Future[Result]]]] = deque()
     pool = ThreadPoolExecutor(THREADS)
     try:
-        while started or done < len(items):
-            if done < len(items) and len(started) < 2 * THREADS:
-                # The last batches are smaller, so that the workers finish together.
-                count = min(size, max((len(items) - done) // (2 * THREADS), 1))
-                batch, done = items[done : done + count], done + count
-                started.append(pool.submit(as_worker, batch))
-            else:
+        for batch in _batches(items[done:], size):
+            started.append(pool.submit(as_worker, batch))
+            if len(started) == 2 * THREADS:
                 yield from (one.result for one in started.popleft().result())
+        while started:
+            yield from (one.result for one in started.popleft().result())
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _batches(items: Sequence[Item], size: int) -> Iterator[Sequence[Item]]:
+    """Of up to `size` items. The last are smaller, so that the workers finish together."""
+    start = 0
+    while start < len(items):
+        count = min(size, max((len(items) - start) // (2 * THREADS), 1))
+        yield items[start : start + count]
+        start += count
 
 
 def _outcomes(function: OfBatch[Item, Result], batch: Sequence[Item]) -> list[Future[Result]]:
