@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from benchmarks.timing import matmul_rate, race, seconds
+from benchmarks.timing import best_rate, matmul_rate, race
 from benchmarks.tutorial import tutorial_steps
 from benchmarks.workload import Workload
 from kerascap.critics import ValueNetwork
@@ -70,7 +70,7 @@ def bfloat16_rate(size: int = 2048) -> float:
     """oneDNN's best, in FLOP/s."""
     square = tf.function(lambda x: onednn.product(x, x, False, True), autograph=False)
     matrix = tf.ones([size, size], onednn.BFLOAT16)
-    return 2 * size**3 / min(seconds(lambda: square(matrix)) for _ in range(8))
+    return best_rate(lambda: square(matrix), size)
 
 
 def run(work: Workload, rounds: int) -> dict[str, Any]:

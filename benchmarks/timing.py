@@ -21,9 +21,14 @@ def race(contenders: Mapping[str, Callable[[], object]], rounds: int) -> dict[st
     return {name: statistics.median(row[name] for row in times) for name in contenders}
 
 
+def best_rate(square: Callable[[], object], size: int) -> float:
+    """Of a product of two matrices of `size` x `size`, in FLOP/s."""
+    return 2 * size**3 / min(seconds(square) for _ in range(8))
+
+
 def matmul_rate(size: int = 2048) -> float:
     """NumPy's best float32 rate, in FLOP/s."""
     matrix = np.ones((size, size), np.float32)
-    rate = 2 * size**3 / min(seconds(lambda: matrix @ matrix) for _ in range(8))
+    rate = best_rate(lambda: matrix @ matrix, size)
     time.sleep(0.5)  # its threads spin for a while
     return rate

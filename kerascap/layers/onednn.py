@@ -37,9 +37,7 @@ def has_bfloat16() -> bool:
     return True
 
 
-def product(
-    a: tf.Tensor, b: tf.Tensor, transpose_a: bool = False, transpose_b: bool = False
-) -> tf.Tensor:
+def product(a: tf.Tensor, b: tf.Tensor, transpose_a: bool, transpose_b: bool) -> tf.Tensor:
     """Of two matrices, or of two stacks of them."""
     kind = "_MklMatMul" if a.shape.rank == 2 else "_MklBatchMatMulV2"
     flags = dict(zip(_FLAGS[kind], (transpose_a, transpose_b), strict=True))
